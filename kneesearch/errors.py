@@ -1,0 +1,26 @@
+"""The errors that users are meant to read."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A spec, file or request cannot be used. The message names the cause and the fix."""
+
+
+class SweepError(RuntimeError):
+    """A sweep could not finish, although its input was accepted."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest known word, or all of them."""
+    options = list(known)
+    close = difflib.get_close_matches(word.lower(), options, n=1)
+    return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(options)}."
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    """The first few items, for a message."""
+    listed = [str(item) for item in items]
+    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest

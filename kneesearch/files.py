@@ -1,0 +1,64 @@
+"""Where files live, and how to write them so that a crash leaves no half of one."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+
+def shipped(folder: str) -> Path:
+    """`search_spaces` or `dashboards`: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+def cache_folder(kind: str) -> Path:
+    """A folder in the user's cache. It holds patients' images, so only the user may enter."""
+    root = Path(os.environ.get("XDG_CACHE_HOME") or platformdirs.user_cache_path()) / "kneesearch"
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (root / kind).mkdir(exist_ok=True)
+    return root / kind
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` once it is written in full."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(json.dumps(value, indent=1), encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def digest(*values: Any) -> str:
+    """A short key for JSON-like values that is the same in every process."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def derive_seed(*values: Any) -> int:
+    """A 31-bit seed for the random stream that `values` name."""
+    return int(digest(*values), 16) % 2**31

@@ -1,0 +1,52 @@
+"""The shape that all built-in models share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from kneesearch.files import derive_seed
+
+
+class Classifier(nn.Module):
+    """A model in three steps: image to feature map, map to vector, vector to logits.
+
+    Grad-CAM reads the map and FELN the vector. Subclass this to get Grad-CAM for a model of your own.
+    """
+
+    def feature_map(self, images: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def embed(self, features: Tensor) -> Tensor:
+        return features.mean((2, 3))
+
+    def classify(self, embedding: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def as_grid(self, features: Tensor) -> Tensor:
+        """The feature map, or its gradient, as (N, channels, rows, columns)."""
+        return features
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.classify(self.embed(self.feature_map(images)))
+
+
+def grey(images: Tensor) -> Tensor:
+    return images if images.shape[1] == 1 else images.mean(1, keepdim=True)
+
+
+class Parts:
+    """Gives each named part of a model a random stream of its own.
+
+    With one seed, a part then starts from the same weights whichever other parts are switched on.
+    """
+
+    def __init__(self) -> None:
+        self._seed = int(torch.randint(2**31, (), device="cpu"))
+
+    @contextmanager
+    def __call__(self, name: str) -> Iterator[None]:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(derive_seed(self._seed, name))
+            yield

@@ -1,0 +1,139 @@
+"""Everything that decides how one model is trained. Variants and trials are edits of these settings."""
+
+import copy
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from kneesearch.errors import suggest
+from kneesearch.spec.base import Section, Share
+from kneesearch.spec.families import FAMILIES, resolve_model
+from kneesearch.stats.names import check_metric
+
+Metric = Annotated[str, AfterValidator(check_metric)]
+
+
+class Preprocess(Section):
+    """Applied to every image, whatever its split."""
+
+    invert_negatives: bool = True
+    joint_crop: bool = False
+    """Keep the middle half of the rows. Only for centred images of one knee."""
+    denoise: bool = False
+    equalize: bool = False
+    clahe: bool = False
+    letterbox: bool = True
+    """Pad images that are not square. Off, they are squashed."""
+    normalize: bool = True
+    """Give each image a mean of 0 and a standard deviation of 1."""
+
+
+class Augment(Section):
+    """Applied to training images only."""
+
+    rotation: bool = True
+    flip: bool = True
+    scale: bool = True
+    translation: bool = True
+    max_degrees: Annotated[float, Field(ge=0, le=180)] = 10.0
+    max_scale: Share = 0.1
+    max_shift: Share = 0.05
+
+
+class Train(Section):
+    epochs: PositiveInt = 30
+    batch_size: Annotated[int, Field(ge=2)] = 32
+    optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
+    lr: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0.01
+    momentum: Share = 0.9
+    schedule: Literal["cosine", "step", "constant"] = "cosine"
+    warmup: Share = 0.05
+    """The share of all steps over which the learning rate rises."""
+    clip_norm: PositiveFloat | None = None
+    loss: Literal["cross_entropy", "ordinal"] = "cross_entropy"
+    label_smoothing: Share = 0.0
+    balance: Literal["none", "weights", "sampling"] = "none"
+    patience: PositiveInt | None = None
+    """Stop after this many epochs without a better validation score."""
+    select: Metric | None = None
+    """The validation metric that picks epochs and trials. Left out: `report.metric`."""
+    weight_averaging: bool = False
+    flip_averaging: bool = False
+    shuffle_labels: bool = False
+    """A negative control: train on permuted labels."""
+    stream: NonNegativeInt = 0
+    """A null control: another value gives other random numbers for the same seed."""
+
+
+class Settings(Section):
+    model: Annotated[dict[str, Any], AfterValidator(resolve_model)]
+    preprocess: Preprocess = Preprocess()
+    augment: Augment = Augment()
+    train: Train = Train()
+
+    def edit(self, changes: Mapping[str, Any]) -> "Settings":
+        """A validated copy with dotted keys changed. Another `model.family` starts from its own defaults."""
+        values = self.model_dump(mode="json", include=set(Settings.model_fields))
+        if changes.get("model.family", self.model["family"]) != self.model["family"]:
+            values["model"] = {}
+        for key, value in changes.items():
+            set_dotted(values, key, copy.deepcopy(value))
+        return Settings.model_validate(values)
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting under its dotted key."""
+        values = self.model_dump(mode="json", include=set(Settings.model_fields))
+        return {f"{name}.{key}": value for name, section in values.items() for key, value in section.items()}
+
+    def backbone(self) -> "Settings":
+        """These settings without what is added after training. Equal backbones share one training."""
+        changes: dict[str, Any] = {"train.flip_averaging": False}
+        if self.model["family"] == "swin_o_nets":
+            fields = FAMILIES["swin_o_nets"].model_fields
+            changes |= {f"model.{key}": fields[key].default for key in fields if key.startswith("feln_")}
+            changes["model.feln"] = False
+        return self.edit(changes)
+
+
+def set_dotted(values: dict[str, Any], key: str, value: Any) -> None:
+    *parents, last = key.split(".")
+    for parent in parents:
+        if values.get(parent) is None:
+            values[parent] = {}
+        values = values[parent]
+        if not isinstance(values, dict):
+            raise ValueError(f"'{key}' cannot be set: '{parent}' has no keys")
+    values[last] = value
+
+
+# A component's key, and that key's values for off and on.
+Switch = tuple[str, Any, Any]
+PIPELINE_COMPONENTS: dict[str, Switch] = {
+    **{
+        name: (f"{section}.{name}", False, True)
+        for section, schema in (("preprocess", Preprocess), ("augment", Augment))
+        for name, field in schema.model_fields.items()  # type: ignore[attr-defined]
+        if field.annotation is bool
+    },
+    "weight_averaging": ("train.weight_averaging", False, True),
+    "flip_averaging": ("train.flip_averaging", False, True),
+    "class_weights": ("train.balance", "none", "weights"),
+    "balanced_sampling": ("train.balance", "none", "sampling"),
+    "ordinal_loss": ("train.loss", "cross_entropy", "ordinal"),
+}
+
+
+def switches(family: str) -> dict[str, Switch]:
+    """The components that kneesearch knows for a family."""
+    own = FAMILIES[family].components if family in FAMILIES else ()
+    return {name: (f"model.{name}", False, True) for name in own} | PIPELINE_COMPONENTS
+
+
+def switch(component: str, family: str) -> Switch:
+    """How to turn a component on and off. A plug-in model takes unknown names as boolean keywords."""
+    known = switches(family)
+    if component not in known and family in FAMILIES:
+        raise ValueError(f"'{component}' is no component of {family}. {suggest(component, known)}")
+    return known.get(component, (f"model.{component}", False, True))

@@ -1,0 +1,35 @@
+"""The names and properties of the metrics. `metrics` computes them; this file loads without NumPy."""
+
+from kneesearch.errors import suggest
+
+PER_CLASS = ("precision", "recall", "specificity", "f1", "mcc", "auc")
+TITLES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "qwk": "quadratic kappa",
+    "mae": "mean absolute error",
+    "mcc": "MCC",
+    "auc": "macro AUC",
+    "brier": "Brier score",
+    "ece": "calibration error",
+    **{
+        f"{average}_{name}": f"{average} {name.upper() if len(name) <= 3 else name}"
+        for average in ("macro", "weighted")
+        for name in PER_CLASS
+        if (average, name) != ("macro", "auc")
+    },
+}
+LOWER_IS_BETTER = frozenset({"mae", "brier", "ece"})
+ORDINAL = frozenset({"qwk", "mae"})
+ON_PROBABILITIES = frozenset({"auc", "weighted_auc", "brier", "ece"})
+
+
+def check_metric(name: str) -> str:
+    if name not in TITLES:
+        raise ValueError(f"unknown metric '{name}'. {suggest(name, TITLES)}")
+    return name
+
+
+def direction(name: str) -> int:
+    """1 where higher is better, -1 where lower is."""
+    return -1 if name in LOWER_IS_BETTER else 1

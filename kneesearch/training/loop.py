@@ -1,0 +1,117 @@
+"""The training loop.
+
+Every epoch seeds its own random streams from the seed and its number. A training that is resumed, moved to
+another worker or run after other trainings therefore gives the same numbers, and no random state is stored.
+"""
+
+import copy
+import math
+import time
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from kneesearch import models
+from kneesearch.files import derive_seed
+from kneesearch.spec.settings import Settings
+from kneesearch.stats.metrics import score
+from kneesearch.training.batches import batch_slices, draw_warps, epoch_order, to_input, warp
+from kneesearch.training.curves import Curve, best_epoch, finished
+from kneesearch.training.objective import image_weights, learning_rate, losses, make_optimizer
+from kneesearch.training.predict import probabilities
+from kneesearch.training.task import Task, precision, resident
+
+
+class DivergedError(ArithmeticError):
+    """The loss or the predictions are no longer finite."""
+
+
+def build_model(settings: Settings, num_classes: int, images: Tensor) -> nn.Module:
+    """The model for these settings, on the images' device."""
+    size = (images.shape[1], images.shape[2])
+    model = models.build(num_classes=num_classes, image_size=size, **settings.model)
+    return model.to(images.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+class Training:
+    """One model in training, with its validation curve and the weights of its best epoch."""
+
+    def __init__(self, settings: Settings, seed: int, task: Task, device: torch.device):
+        self.settings, self.seed, self.task, self.device = settings, seed, task, device
+        self.images = resident(task.images, device)
+        self.labels = torch.tensor(task.labels[task.train])
+        if settings.train.shuffle_labels:
+            self.labels = self.labels[torch.randperm(len(self.labels), generator=self.stream("labels"))]
+        torch.manual_seed(self.stream("weights").initial_seed())
+        self.model = build_model(settings, len(task.classes), self.images)
+        self.optimizer = make_optimizer(self.model, settings.train)
+        self.scored = copy.deepcopy(self.model) if settings.train.weight_averaging else self.model
+        self.curve: Curve = []
+        self.best: dict[str, Tensor] = {}
+
+    def stream(self, *name: str | int) -> torch.Generator:
+        return torch.Generator().manual_seed(derive_seed(self.seed, self.settings.train.stream, *name))
+
+    @property
+    def finished(self) -> bool:
+        return finished(self.curve, self.settings.train)
+
+    def run_epoch(self, on_step: Callable[[float], None] = lambda share: None) -> None:
+        """Train and validate one epoch. `on_step` hears which share of it is done."""
+        started = time.perf_counter()
+        loss, accuracy = self._train(len(self.curve), on_step)
+        validation = probabilities(self.scored, self.images, self.task.val, self.settings)
+        if not math.isfinite(loss + validation.sum()):
+            raise DivergedError(f"the loss is not finite in epoch {len(self.curve) + 1}")
+        scores = score(validation, self.task.labels[self.task.val], ordered=self.task.ordered)
+        self.curve.append(
+            {"train_loss": loss, "train_accuracy": accuracy, "train_seconds": time.perf_counter() - started}
+            | {f"val_{name}": value for name, value in scores.items()}
+        )
+        if best_epoch(self.curve, self.settings.train) == len(self.curve) - 1:
+            self.best = {name: value.clone() for name, value in self.scored.state_dict().items()}
+
+    def _train(self, epoch: int, on_step: Callable[[float], None]) -> tuple[float, float]:
+        train, device = self.settings.train, self.device
+        order = epoch_order(self.labels, train.balance == "sampling", self.stream("order", epoch))
+        aspect = self.images.shape[2] / self.images.shape[1]
+        warps = draw_warps(len(order), self.settings.augment, aspect, self.stream("warps", epoch)).to(device)
+        rows = torch.tensor(self.task.train)[order].to(device)
+        labels, weights = self.labels[order].to(device), image_weights(self.labels, train)[order].to(device)
+        torch.manual_seed(self.stream("dropout", epoch).initial_seed())
+
+        batches = batch_slices(len(order), train.batch_size)
+        totals = torch.zeros(2, device=device)  # Read once, at the end: reading waits for the GPU.
+        self.model.train()
+        for index, batch in enumerate(batches):
+            x = warp(to_input(self.images[rows[batch]], self.settings.preprocess), warps[batch])
+            step = epoch * len(batches) + index
+            totals += self.step(x, labels[batch], weights[batch], step, train.epochs * len(batches))
+            on_step((index + 1) / len(batches))
+        loss, accuracy = (totals / len(order[: batches[-1].stop])).tolist()
+        return loss, accuracy
+
+    def step(self, x: Tensor, labels: Tensor, weights: Tensor, step: int, steps: int) -> Tensor:
+        """Update the weights once. Returns the batch's summed loss and its number of right answers."""
+        train = self.settings.train
+        for group in self.optimizer.param_groups:
+            group["lr"] = learning_rate(step, steps, train)
+        with precision(self.device):
+            logits = self.model(x)
+        loss = losses(logits, labels, train) * weights
+        loss.mean().backward()
+        if train.clip_norm:
+            nn.utils.clip_grad_norm_(self.model.parameters(), train.clip_norm, foreach=True)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        if self.scored is not self.model:
+            self._average(step)
+        return torch.stack([loss.detach().sum(), (logits.argmax(1) == labels).sum()])
+
+    def _average(self, step: int) -> None:
+        """A running mean of about the last tenth of the steps so far, whatever the training's length."""
+        pairs = zip(self.scored.state_dict().values(), self.model.state_dict().values(), strict=True)
+        for mean, current in pairs:
+            if mean.is_floating_point():
+                mean.lerp_(current, 9 / (step + 9))

@@ -1,0 +1,30 @@
+"""Running a model on images without training it."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from kneesearch.spec.settings import Settings
+from kneesearch.training.batches import to_input
+from kneesearch.training.task import precision
+
+
+@torch.no_grad()
+def apply(
+    function: Callable[[Tensor], Tensor], images: Tensor, rows: np.ndarray, settings: Settings
+) -> Tensor:
+    """`function` of the chosen rows of an image cache, batch by batch."""
+    batches = torch.tensor(rows, device=images.device).split(settings.train.batch_size)
+    with precision(images.device):
+        return torch.cat([function(to_input(images[part], settings.preprocess)).float() for part in batches])
+
+
+def probabilities(model: nn.Module, images: Tensor, rows: np.ndarray, settings: Settings) -> np.ndarray:
+    def answer(x: Tensor) -> Tensor:
+        views = [x, x.flip(3)] if settings.train.flip_averaging else [x]
+        return torch.stack([model(view).float().softmax(1) for view in views]).mean(0)
+
+    model.eval()
+    return apply(answer, images, rows, settings).cpu().numpy()
