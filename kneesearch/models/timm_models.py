@@ -8,7 +8,7 @@ import timm
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from timm.layers.cbam import CbamModule
 from timm.models.resnet import BasicBlock, Bottleneck
-from torch import Tensor
+from torch import Tensor, nn
 
 from kneesearch.errors import InputError, suggest
 from kneesearch.models.classifier import Classifier, Parts, grey
@@ -61,6 +61,9 @@ class Timm(Classifier):
         self.net = create(
             options, num_classes=num_classes, drop_rate=options.dropout, **(size | options.arguments)
         )
+        # Some of timm's heads scale their start by the number of classes, which with few gives huge logits.
+        if isinstance(head := self.net.get_classifier(), nn.Linear):
+            nn.init.normal_(head.weight, std=0.01)
 
     def feature_map(self, images: Tensor) -> Tensor:
         return self.net.forward_features(grey(images))

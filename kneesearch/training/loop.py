@@ -20,7 +20,8 @@ from kneesearch.training.batches import batch_slices, draw_warps, epoch_order, t
 from kneesearch.training.curves import Curve, best_epoch, finished
 from kneesearch.training.objective import image_weights, learning_rate, losses, make_optimizer
 from kneesearch.training.predict import probabilities
-from kneesearch.training.task import Task, precision, resident
+from kneesearch.training.device import precision, resident
+from kneesearch.training.task import Task
 
 
 class DivergedError(ArithmeticError):

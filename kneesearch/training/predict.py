@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from kneesearch.spec.settings import Settings
 from kneesearch.training.batches import to_input
-from kneesearch.training.task import precision
+from kneesearch.training.device import precision
 
 
 @torch.no_grad()

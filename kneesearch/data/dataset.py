@@ -1,0 +1,106 @@
+"""A data set that is audited and split, and its decoded images."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from kneesearch.data.audit import Audit, audit
+from kneesearch.data.images import read_image
+from kneesearch.data.preprocess import input_shape, prepare
+from kneesearch.data.scan import image_threads
+from kneesearch.data.split import complete_split, fold_rows
+from kneesearch.errors import InputError, some
+from kneesearch.files import atomic, cache_folder, digest
+from kneesearch.progress import Progress
+from kneesearch.spec.schema import Data
+from kneesearch.spec.settings import Preprocess
+from kneesearch.training.task import Task
+
+CACHE_VERSION = 1
+MOST_UNREADABLE = 0.01
+
+
+@dataclass(frozen=True)
+class Dataset:
+    audit: Audit
+    table: pd.DataFrame
+    """The images that are used, in the order of their contents' digests, which names do not change."""
+    folds: list[dict[str, np.ndarray]]
+    image_size: int
+
+    @property
+    def classes(self) -> list[str]:
+        return self.audit.listing.classes
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self.table.label.map(self.classes.index).to_numpy(np.int64)
+
+    @cached_property
+    def _contents(self) -> str:
+        return digest(list(self.table.pixels), self.table.negative.tolist(), self.image_size, CACHE_VERSION)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with any image, label or split, and with the image size."""
+        folds = [{name: rows.tolist() for name, rows in fold.items()} for fold in self.folds]
+        return digest(self._contents, self.labels.tolist(), self.classes, self.audit.listing.ordered, folds)
+
+    @cached_property
+    def test_rows(self) -> np.ndarray:
+        return np.sort(np.concatenate([fold["test"] for fold in self.folds]))
+
+    def split_table(self) -> pd.DataFrame:
+        return self.table[["image", "patient", "label", "split"]].sort_values("image")
+
+    def decoded(self, steps: Preprocess, progress: Progress) -> Path:
+        """The cache file of all images after these steps, decoded now if it does not exist."""
+        path = cache_folder("images") / f"{digest(self._contents, steps.model_dump(exclude={'normalize'}))}.npy"
+        if path.exists():
+            return path
+
+        def load(image: str, negative: bool) -> np.ndarray:
+            return prepare(read_image(self.audit.listing.root / image), self.image_size, steps, negative)
+
+        shape = (len(self.table), *input_shape(self.image_size, steps))
+        with atomic(path) as scratch, scratch.open("wb") as file, image_threads() as pool:
+            np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
+            images = pool.map(load, self.table.image, self.table.negative)
+            for image in progress.track("Decoding images", images, shape[0]):
+                file.write(image.tobytes())
+        return path
+
+    def task(self, steps: Preprocess, fold: int, progress: Progress) -> Task:
+        images = str(self.decoded(steps, progress))
+        return Task(images, self.labels, tuple(self.classes), self.audit.listing.ordered, **self.folds[fold])
+
+
+def load_dataset(data: Data, progress: Progress, subgroups: list[str] | None = None) -> Dataset:
+    checked = audit(data, progress, subgroups)
+    unreadable = checked.table[checked.table.error != ""]
+    if len(unreadable) > MOST_UNREADABLE * len(checked.table):
+        listed = some((f"{row.image} ({row.error})" for row in unreadable.itertuples()), 3)
+        raise InputError(
+            f"{data.path}: {len(unreadable)} of {len(checked.table)} images are unreadable, which is more than "
+            f"{MOST_UNREADABLE:.0%}: {listed}. Mend or remove them; `kneesearch audit` lists them all."
+        )
+    table = checked.kept.sort_values(["pixels", "image"], ignore_index=True)
+    if lost := [name for name in checked.listing.classes if name not in set(table.label)]:
+        raise InputError(f"{data.path}: every image of {some(lost)} is left out; `kneesearch audit` says why")
+    # Patients who share a radiograph are one patient to the statistics too.
+    by_name = table.sort_values(["known", "patient"], ascending=[False, True])
+    table["patient"] = by_name.groupby("group").patient.transform("first")
+    table["split"] = complete_split(table, data)
+    folds = fold_rows(table, data.seed)
+    for fold in folds:
+        if empty := [name for name, rows in fold.items() if not len(rows)]:
+            raise InputError(
+                f"{data.path}: no image is left for {some(empty)}; `kneesearch audit` says why. "
+                "To split anew by patient, set data.split to [0.7, 0.1, 0.2]."
+            )
+        if unseen := set(checked.listing.classes) - set(table.label.iloc[fold["train"]]):
+            raise InputError(f"{data.path}: the training set has no image of {some(sorted(unseen))}")
+    return Dataset(checked, table, folds, data.image_size)

@@ -1,0 +1,149 @@
+"""Which images a data set has, with the labels, patients and splits that its files and the spec give them."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from kneesearch.data import phantoms
+from kneesearch.data.folders import from_folders, is_auto_test, split_name, walk
+from kneesearch.data.manifest import from_manifest
+from kneesearch.data.sources import local_path
+from kneesearch.errors import InputError, some
+from kneesearch.severity import by_severity, label_key, tidy
+from kneesearch.spec.schema import Data
+from kneesearch.tables import SUFFIXES, header_key, read_table
+
+MAX_CLASSES = 100
+NO_LABEL = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "-", "?"})
+UNKNOWN_PATIENT = "unknown-"
+SPLIT = r"train|val|test|fold\d+"
+
+
+@dataclass(frozen=True)
+class Listing:
+    root: Path
+    table: pd.DataFrame
+    """`image`, `label`, `patient`, `split` and subgroups. A patient or split that is not given is empty."""
+    skipped: dict[str, str]
+    """What is not part of the data set, and why."""
+    classes: list[str]
+    ordered: bool
+    synthetic: bool
+    notes: list[str]
+
+
+def read_source(data: Data, subgroups: list[str]) -> tuple[Path, pd.DataFrame, list[str]]:
+    path = local_path(data.path)
+    if path.is_file():
+        if path.suffix.lower() not in SUFFIXES:
+            raise InputError(f"data.path: {path} is no folder, zip or manifest ({', '.join(SUFFIXES)})")
+        return path.parent, from_manifest(path, walk(path.parent)[0], data.columns, subgroups), []
+    images, others = walk(path)
+    if not images:
+        raise InputError(f"data.path: {data.path} holds no PNG, JPEG, TIFF, BMP or DICOM images")
+    known = {label_key(label) for labels in (data.classes or {}).values() for label in labels}
+    table = from_folders(path, images, known).assign(patient="", missing=False)
+    labels = {label_key(label) for label in table.label} - {""}
+    sheets = [path / name for name in others if name.lower().endswith(SUFFIXES)]
+    # A lone manifest knows more than folder names do: its patients must not be overlooked.
+    notes = []
+    if len(sheets) == 1:
+        try:
+            listed = from_manifest(sheets[0], walk(sheets[0].parent)[0], data.columns, subgroups)
+            if not labels or subgroups or (listed.patient != "").any():
+                return sheets[0].parent, listed, ["Labels come from the manifest in the data folder."]
+        except InputError:
+            if not labels or subgroups:
+                raise
+    if len(labels) < 2 or subgroups:
+        need = "report.subgroups needs a manifest" if subgroups else "found fewer than two class folders"
+        fix = f"Name the manifest: {some(sheets)}." if sheets else "Use one folder a class, or a manifest."
+        raise InputError(f"data.path: {data.path}: {need}. {fix}")
+    if sheets:
+        notes.append("Labels come from folder names. To use a sheet in the folder, name it in data.path.")
+    return path, table, notes
+
+
+def apply_split_file(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """Take splits, and any labels and patients, from a split.csv. Images that it lacks get no split."""
+    sheet = read_table(path, lambda row: {"image", "split"} <= set(map(header_key, row)), "image and split")
+    sheet = sheet.rename(columns=header_key)
+    sheet["image"] = sheet.image.str.replace("\\", "/")
+    splits = [split_name(cell) or header_key(cell) for cell in sheet.split]
+    for problem, rows in (
+        ("is not in the data", ~sheet.image.isin(table.image)),
+        ("is listed twice", sheet.image.duplicated()),
+        ("needs the split train, val, test or foldN", [not re.fullmatch(SPLIT, s) for s in splits]),
+    ):
+        if any(rows):
+            raise InputError(f"{path}, line {sheet.index[rows][0]}: {sheet.image[rows].iloc[0]} {problem}")
+    if len({split.startswith("fold") for split in splits}) > 1:
+        raise InputError(f"{path}: mixes folds with train, val and test. Use one kind.")
+    sheet = sheet.assign(split=splits).set_index("image")
+    table = table.assign(split=table.image.map(sheet.split).fillna(""))
+    for column in {"label", "patient"} & set(sheet):
+        given = table.image.map(sheet[column]).fillna("")
+        table[column] = given.where((given != "") & ~given.str.startswith(UNKNOWN_PATIENT), table[column])
+    return table
+
+
+def name_classes(labels: pd.Series, given: dict[str, list[str]] | None) -> tuple[pd.Series, list[str], bool]:
+    """Each label's class, the classes in order, and whether that order is one of severity."""
+    if given is None:
+        spellings = sorted(labels.value_counts().items(), key=lambda item: (-item[1], item[0]), reverse=True)
+        names = {label_key(label): tidy(label) for label, _ in spellings}
+        order = by_severity(names.values())
+        classes, ordered = order or sorted(names.values(), key=label_key), order is not None
+    else:
+        names = {}
+        for name, members in given.items():
+            for member in members:
+                if names.setdefault(label_key(member), name) != name:
+                    raise InputError(f"data.classes: '{member}' belongs to two classes")
+        names = {label_key(name): name for name in given} | names
+        classes, ordered = list(given), True
+    named = labels.map({label: names.get(label_key(label)) for label in labels.unique()})
+    if named.isna().any():
+        raise InputError(f"data.classes: the labels {some(labels[named.isna()].unique())} are in no class")
+    if empty := [name for name in classes if name not in set(named.unique())]:
+        raise InputError(f"data.classes: no image is labelled {some(empty)}; there are {some(labels.unique())}")
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise InputError(f"data: needs 2 to {MAX_CLASSES} classes, but has {len(classes)}: {some(classes)}")
+    return named, classes, ordered
+
+
+def patients_by_pattern(images: pd.Series, pattern: str) -> list[str]:
+    matches = [re.search(pattern, Path(image).name) or re.search(pattern, image) for image in images]
+    if unmatched := [image for image, match in zip(images, matches, strict=True) if not match]:
+        raise InputError(f"data.patient_pattern: finds no patient in {some(unmatched, 3)}")
+    return [match[1 if match.re.groups else 0] or "" for match in matches if match]
+
+
+def list_images(data: Data, subgroups: list[str]) -> Listing:
+    root, table, notes = read_source(data, subgroups)
+    skipped: dict[str, str] = {}
+
+    def skip(rows: pd.Series, reason: str) -> pd.DataFrame:
+        skipped.update(dict.fromkeys(table.image[rows], reason))
+        return table[~rows].copy()
+
+    table = skip(table.missing.astype(bool), "file is missing").drop(columns="missing")
+    table = skip(table.image.map(is_auto_test), "in auto_test")
+    if isinstance(data.split, str):
+        table = apply_split_file(table, Path(data.split).expanduser())
+        table = skip(table.split == "", "not in the split file")
+    table = skip(table.label.str.casefold().isin(NO_LABEL), "has no label")
+    if not isinstance(data.split, str):
+        if data.split or data.folds or table.split.nunique() == 1:
+            table["split"] = ""
+        elif (table.split == "train").any():
+            table = skip(table.split == "", "outside the given splits")
+        else:
+            table["split"] = table.split.replace("", "train")
+    table["label"], classes, ordered = name_classes(table.label, data.classes)
+    if data.patient_pattern:
+        table["patient"] = patients_by_pattern(table.image, data.patient_pattern)
+    table = table.sort_values("image", ignore_index=True)
+    return Listing(root, table, skipped, classes, ordered, (root / phantoms.MARKER).exists(), notes)

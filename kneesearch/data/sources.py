@@ -1,0 +1,113 @@
+"""Bringing a zip, an S3 prefix or phantoms to a local path. The user's own files are only ever read."""
+
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path, PureWindowsPath
+
+from filelock import FileLock
+
+from kneesearch.data import phantoms
+from kneesearch.errors import InputError
+from kneesearch.files import cache_folder, digest, file_digest
+from kneesearch.tables import SUFFIXES
+
+MAX_FILES = 500_000
+MAX_UNPACKED_BYTES = 200 * 10**9
+
+
+def check_count(count: int, where: object) -> None:
+    if count > MAX_FILES:
+        raise InputError(f"{where}: holds more than the limit of {MAX_FILES:,} files. Name a smaller part.")
+
+
+def cached(key: str, fill: Callable[[Path], None]) -> Path:
+    """A cache folder that exists only once it is complete."""
+    folder = cache_folder("sources") / key
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                (filling := Path(scratch) / key).mkdir()
+                fill(filling)
+                filling.rename(folder)
+    return folder
+
+
+def plan_copy(sizes: dict[str, int], folder: Path, where: object) -> dict[str, Path]:
+    """A place inside `folder` for each named file, if they keep within the limits."""
+    check_count(len(sizes), where)
+    total, free = sum(sizes.values()), shutil.disk_usage(folder).free
+    if total > min(MAX_UNPACKED_BYTES, free):
+        raise InputError(
+            f"{where}: unpacks to {total / 1e9:,.1f} GB. The limit is {MAX_UNPACKED_BYTES / 1e9:,.0f} GB, "
+            f"and {free / 1e9:,.1f} GB are free in the cache folder (XDG_CACHE_HOME)."
+        )
+    paths = {name: PureWindowsPath(name) for name in sizes}
+    for name, path in paths.items():
+        if path.anchor or ".." in path.parts:
+            raise InputError(f"{where}: the entry '{name}' points outside its folder")
+    targets = {name: folder.joinpath(*path.parts) for name, path in paths.items()}
+    for parent in {target.parent for target in targets.values()}:
+        parent.mkdir(parents=True, exist_ok=True)
+    return targets
+
+
+def unzip(path: Path) -> Path:
+    def fill(folder: Path) -> None:
+        with zipfile.ZipFile(path) as archive:
+            sizes = {m.filename: m.file_size for m in archive.infolist() if m.filename[-1] not in "/\\"}
+            for name, target in plan_copy(sizes, folder, path).items():
+                with archive.open(name) as packed, target.open("wb") as unpacked:
+                    shutil.copyfileobj(packed, unpacked)
+
+    try:
+        return cached(file_digest(path), fill)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(f"{path}: cannot be unpacked ({error}). Fetch it again or unpack it.") from None
+
+
+def download(url: str) -> Path:
+    """Mirror an S3 prefix. For one object, such as a manifest, mirror what it needs and return its path."""
+    import boto3  # Half a second that local data need not pay.
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    bucket, _, key = url.removeprefix("s3://").partition("/")
+    parent, slash, name = key.rpartition("/")
+    is_file = Path(name).suffix.lower() in (".zip", *SUFFIXES)
+    prefix = parent + slash if is_file else key.rstrip("/") + "/" * bool(key)
+    try:
+        client = boto3.client("s3")
+        wanted = key if name.lower().endswith(".zip") else prefix
+        objects = {}
+        for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=wanted):
+            files = (item for item in page.get("Contents", []) if not item["Key"].endswith("/"))
+            objects |= {item["Key"].removeprefix(prefix): (item["Size"], item["ETag"]) for item in files}
+            check_count(len(objects), url)
+        if not objects:
+            raise InputError(f"{url}: there is nothing under this prefix")
+
+        def fill(folder: Path) -> None:
+            targets = plan_copy({name: size for name, (size, _) in objects.items()}, folder, url)
+            with ThreadPoolExecutor(10) as pool:
+                list(pool.map(lambda n: client.download_file(bucket, prefix + n, str(targets[n])), targets))
+
+        return cached(digest(objects), fill) / (name if is_file else "")
+    except (BotoCoreError, ClientError) as error:
+        raise InputError(f"{url}: {error}") from None
+
+
+def local_path(source: str) -> Path:
+    """The folder or manifest that `data.path` stands for."""
+    if source.startswith("phantoms:"):
+        count = source.removeprefix("phantoms:")
+        if not count.isdecimal() or not int(count):
+            raise InputError(f"data.path: write a number of patients, as in phantoms:200, not {source}")
+        check_count(2 * int(count), source)
+        return cached(f"phantoms-{phantoms.VERSION}-{count}", lambda to: phantoms.write(to, int(count)))
+    path = download(source) if source.startswith("s3://") else Path(source).expanduser()
+    if not source or not path.exists():
+        raise InputError(f"data.path: there is no folder or file {source}. Check the path or pass --data.")
+    return unzip(path) if path.is_file() and path.suffix.lower() == ".zip" else path

@@ -1,0 +1,34 @@
+"""Class names: which spellings mean the same, and their order of severity."""
+
+import re
+from collections.abc import Iterable
+
+SCALES = (
+    {"healthy": 0, "normal": 0, "none": 0, "doubtful": 1, "minimal": 2, "mild": 2, "moderate": 3, "severe": 4},
+    {"none": 0, "normal": 0, "healthy": 0, "minimal": 1, "mild": 2, "moderate": 3, "severe": 4},
+    {"normal": 0, "healthy": 0, "osteopenia": 1, "osteoporosis": 2},
+    {"normal": 0, "healthy": 0, "osteoarthritis": 1, "oa": 1, "abnormal": 1},
+    {"negative": 0, "no": 0, "false": 0, "positive": 1, "yes": 1, "true": 1},
+)
+
+
+def tidy(label: str) -> str:
+    """A label without stray spaces, and 2 for a spreadsheet's 2.0."""
+    return re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", " ".join(label.split()))
+
+
+def label_key(label: str) -> str:
+    return tidy(label).casefold()
+
+
+def by_severity(names: Iterable[str]) -> list[str] | None:
+    """The names from least to most severe, or None if their order is not evident."""
+    names = list(names)
+    keys = [label_key(name) for name in names]
+    numbers = [re.findall(r"\d+", key) for key in keys]
+    candidates = [[int(found[0]) if len(found) == 1 else None for found in numbers]]
+    candidates += [[scale.get(key) for key in keys] for scale in SCALES]
+    for ranks in candidates:
+        if None not in ranks and len(set(ranks)) == len(names):
+            return [name for _, name in sorted(zip(ranks, names, strict=True))]
+    return None

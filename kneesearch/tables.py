@@ -1,0 +1,115 @@
+"""Tables as people save them, and CSV files that a spreadsheet cannot mistake for formulas."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+
+from kneesearch.errors import InputError
+from kneesearch.files import atomic
+
+SUFFIXES = (".csv", ".tsv", ".xlsx")
+SEPARATORS = ",;\t|"
+HEADER_WITHIN_ROWS = 30
+FORMULA = r"'*[=+\-@\t\r]"
+IsHeader = Callable[[list[str]], bool]
+
+
+def header_key(header: str) -> str:
+    """The same for `Patient Id`, `patient_id` and `PatientID: `."""
+    return re.sub(r"[\W_]+", "", header).casefold()
+
+
+def read_table(path: Path, is_header: IsHeader, expected: str, numbers: str = "$^") -> pd.DataFrame:
+    """The cells below the first row that `is_header` accepts, as stripped text, indexed by line number.
+
+    Args:
+        expected: the columns that `is_header` looks for, in words, for the message if no row has them.
+        numbers: a pattern for the headers of columns that may come as floats, which is much faster.
+    """
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file")
+    try:
+        found = sheets(path, is_header) if path.suffix.lower() == ".xlsx" else delimited(path, is_header, numbers)
+    except (csv.Error, pd.errors.ParserError, zipfile.BadZipFile, KeyError, OSError) as error:
+        raise InputError(f"{path}: not readable as a table: {str(error).strip()}") from None
+    if not found:
+        raise InputError(f"{path}: found no header row with {expected}")
+    if len(found) > 1:
+        raise InputError(f"{path}: {len(found)} sheets have {expected}. Keep one, or save it as CSV.")
+    header, cells = found[0]
+    keys = [" ".join(name.casefold().split()) for name in header if name]
+    if len(set(keys)) < len(keys):
+        raise InputError(f"{path}: the column '{max(keys, key=keys.count)}' is there twice")
+    table = pd.DataFrame({name: clean(cells[index]) for index, name in enumerate(header) if name})
+    filled = [column.notna() if column.dtype.kind != "O" else ~column.isin(["", name]) for name, column in table.items()]
+    return table[np.any(filled, axis=0)]  # Without empty rows and repeated headers.
+
+
+def clean(column: pd.Series) -> pd.Series:
+    if column.dtype.kind in "if":
+        return column
+    codes, texts = pd.factorize(column)
+    stripped = [str(text).strip() for text in texts]
+    plain = [text[1:] if text[:1] == "'" and re.match(FORMULA, text) else text for text in stripped]
+    return pd.Series(np.array([*plain, ""], dtype=object)[codes], column.index, dtype=object)
+
+
+def delimited(path: Path, is_header: IsHeader, numbers: str) -> list[tuple[list[str], pd.DataFrame]]:
+    text = str(charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best())
+    for separator in SEPARATORS:
+        stream = io.StringIO(text, newline=None)
+        rows = csv.reader(stream, delimiter=separator, skipinitialspace=True)
+        for row in islice(rows, HEADER_WITHIN_ROWS):
+            if is_header(header := [cell.strip() for cell in row]):
+                numeric = [index for index, name in enumerate(header) if re.match(numbers, name)]
+                places = range(len(header) + 1)  # One more, for a separator at the end of each row.
+                cells = pd.read_csv(
+                    stream,
+                    sep=separator,
+                    names=places,
+                    index_col=False,
+                    dtype={index: object for index in places if index not in numeric},
+                    keep_default_na=False,
+                    na_values={index: [""] for index in numeric},
+                    skipinitialspace=True,
+                    skip_blank_lines=False,
+                    low_memory=False,
+                )
+                cells.index += rows.line_num + 1
+                if (overlong := clean(cells[len(header)]) != "").any():
+                    raise InputError(
+                        f"{path}, line {overlong.idxmax()}: more cells than the header has. "
+                        f"Put quotes around text that holds '{separator}'."
+                    )
+                return [(header, cells)]
+    return []
+
+
+def sheets(path: Path, is_header: IsHeader) -> list[tuple[list[str], pd.DataFrame]]:
+    found = []
+    book = pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl")
+    for sheet in book.values():
+        sheet.index += 1
+        for line, row in sheet.head(HEADER_WITHIN_ROWS).iterrows():
+            if is_header(header := [cell.strip() for cell in row]):
+                found.append((header, sheet.loc[line + 1 :]))
+                break
+    return found
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Text that begins like a formula gets a leading apostrophe, which `read_table` takes off again."""
+    safe = table.copy()
+    for name in safe.select_dtypes(exclude=["number", "bool"]):
+        risky = [text for text in safe[name].unique() if isinstance(text, str) and re.match(FORMULA, text)]
+        safe[name] = safe[name].replace({text: f"'{text}" for text in risky})
+    with atomic(path) as scratch:
+        safe.to_csv(scratch, index=False, lineterminator="\n")
