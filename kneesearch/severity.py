@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterable
 
 SCALES = (
-    {"healthy": 0, "normal": 0, "none": 0, "doubtful": 1, "minimal": 2, "mild": 2, "moderate": 3, "severe": 4},
+    {
+        "healthy": 0,
+        "normal": 0,
+        "none": 0,
+        "doubtful": 1,
+        "minimal": 2,
+        "mild": 2,
+        "moderate": 3,
+        "severe": 4,
+    },
     {"none": 0, "normal": 0, "healthy": 0, "minimal": 1, "mild": 2, "moderate": 3, "severe": 4},
     {"normal": 0, "healthy": 0, "osteopenia": 1, "osteoporosis": 2},
     {"normal": 0, "healthy": 0, "osteoarthritis": 1, "oa": 1, "abnormal": 1},

@@ -18,7 +18,8 @@ from kneesearch.files import atomic
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 30
-FORMULA = r"'*[=+\-@\t\r]"
+FORMULA = re.compile(r"'*[=+\-@\t\r]")
+SIGNED_NUMBER = re.compile(r"[-+]\d+\.\d+")
 IsHeader = Callable[[list[str]], bool]
 
 
@@ -37,7 +38,9 @@ def read_table(path: Path, is_header: IsHeader, expected: str, numbers: str = "$
     if not path.is_file():
         raise InputError(f"{path}: there is no such file")
     try:
-        found = sheets(path, is_header) if path.suffix.lower() == ".xlsx" else delimited(path, is_header, numbers)
+        found = (
+            sheets(path, is_header) if path.suffix.lower() == ".xlsx" else delimited(path, is_header, numbers)
+        )
     except (csv.Error, pd.errors.ParserError, zipfile.BadZipFile, KeyError, OSError) as error:
         raise InputError(f"{path}: not readable as a table: {str(error).strip()}") from None
     if not found:
@@ -49,7 +52,10 @@ def read_table(path: Path, is_header: IsHeader, expected: str, numbers: str = "$
     if len(set(keys)) < len(keys):
         raise InputError(f"{path}: the column '{max(keys, key=keys.count)}' is there twice")
     table = pd.DataFrame({name: clean(cells[index]) for index, name in enumerate(header) if name})
-    filled = [column.notna() if column.dtype.kind != "O" else ~column.isin(["", name]) for name, column in table.items()]
+    filled = [
+        column.notna() if column.dtype.kind != "O" else ~column.isin(["", name])
+        for name, column in table.items()
+    ]
     return table[np.any(filled, axis=0)]  # Without empty rows and repeated headers.
 
 
@@ -58,7 +64,7 @@ def clean(column: pd.Series) -> pd.Series:
         return column
     codes, texts = pd.factorize(column)
     stripped = [str(text).strip() for text in texts]
-    plain = [text[1:] if text[:1] == "'" and re.match(FORMULA, text) else text for text in stripped]
+    plain = [text[1:] if text[:1] == "'" and FORMULA.match(text) else text for text in stripped]
     return pd.Series(np.array([*plain, ""], dtype=object)[codes], column.index, dtype=object)
 
 
@@ -107,9 +113,19 @@ def sheets(path: Path, is_header: IsHeader) -> list[tuple[list[str], pd.DataFram
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Text that begins like a formula gets a leading apostrophe, which `read_table` takes off again."""
-    safe = table.copy()
-    for name in safe.select_dtypes(exclude=["number", "bool"]):
-        risky = [text for text in safe[name].unique() if isinstance(text, str) and re.match(FORMULA, text)]
-        safe[name] = safe[name].replace({text: f"'{text}" for text in risky})
+
+    def defuse(cell: object) -> object:
+        risky = isinstance(cell, str) and FORMULA.match(cell) and not SIGNED_NUMBER.fullmatch(cell)
+        return f"'{cell}" if risky else cell
+
+    safe = table.apply(lambda column: column.map(defuse) if column.dtype.kind == "O" else column)
     with atomic(path) as scratch:
-        safe.to_csv(scratch, index=False, lineterminator="\n")
+        safe.rename(columns=defuse).to_csv(scratch, index=False, lineterminator="\n")
+
+
+def read_own_csv(path: Path) -> pd.DataFrame:
+    """What `write_csv` wrote: `p_*` columns as numbers, all others as text."""
+    table = pd.read_csv(path, dtype=object, na_filter=False)
+    return pd.DataFrame(
+        {n: c.astype(float) if str(n).startswith("p_") else clean(c) for n, c in table.items()}
+    )

@@ -108,7 +108,9 @@ def name_classes(labels: pd.Series, given: dict[str, list[str]] | None) -> tuple
     if named.isna().any():
         raise InputError(f"data.classes: the labels {some(labels[named.isna()].unique())} are in no class")
     if empty := [name for name in classes if name not in set(named.unique())]:
-        raise InputError(f"data.classes: no image is labelled {some(empty)}; there are {some(labels.unique())}")
+        raise InputError(
+            f"data.classes: no image is labelled {some(empty)}; there are {some(labels.unique())}"
+        )
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise InputError(f"data: needs 2 to {MAX_CLASSES} classes, but has {len(classes)}: {some(classes)}")
     return named, classes, ordered

@@ -24,8 +24,10 @@ HEADERS = {
         r"name|id",
         PATIENT,
     ),
-    "label": (r"(class)?label|class(name)?|diagnosis|(kl|oa)?(grade|score)|kl|kellgrenlawrence\w*|severity|target",
-              r"category|group"),
+    "label": (
+        r"(class)?label|class(name)?|diagnosis|(kl|oa)?(grade|score)|kl|kellgrenlawrence\w*|severity|target",
+        r"category|group",
+    ),
     "patient": (PATIENT,),
     "split": (r"split|subset|partition|set",),
 }

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-
 import timm
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from timm.layers.cbam import CbamModule

@@ -14,7 +14,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 
-
 @dataclass(frozen=True)
 class Windows:
     """How one map is cut into windows. A side that fits one window is neither padded nor shifted."""

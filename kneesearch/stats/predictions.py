@@ -122,7 +122,9 @@ def arrange(
     for name, codes in {"label": labels, **{n: coded[n][0] for n in ("patient", "fold", *extra)}}.items():
         if (other := codes != codes[first][cell]).any():
             row = other.argmax()
-            raise InputError(f"row {table.index[row]}: image '{names[image[row]]}' has another {name} elsewhere")
+            raise InputError(
+                f"row {table.index[row]}: image '{names[image[row]]}' has another {name} elsewhere"
+            )
 
     cube = np.empty((len(runs), len(first), values.shape[1]))
     cube[run, cell] = values
@@ -157,7 +159,9 @@ def from_table(table: pd.DataFrame, ordered: bool | None, subgroups: list[str]) 
         held_out = np.array([text.lower().startswith("val") for text in texts])[codes]
     if held_out.all():
         raise InputError("holds validation rows only, and no test rows")
-    test = Predictions(classes, bool(ordered or evident), *arrange(table[~held_out], values[~held_out], subgroups, False))
+    test = Predictions(
+        classes, bool(ordered or evident), *arrange(table[~held_out], values[~held_out], subgroups, False)
+    )
     if not held_out.any():
         return test
     images, variants = arrange(table[held_out], values[held_out], [], True)
@@ -165,7 +169,9 @@ def from_table(table: pd.DataFrame, ordered: bool | None, subgroups: list[str]) 
 
 
 def load_predictions(
-    source: pd.DataFrame | str | os.PathLike[str], ordered: bool | None = None, subgroups: list[str] | None = None
+    source: pd.DataFrame | str | os.PathLike[str],
+    ordered: bool | None = None,
+    subgroups: list[str] | None = None,
 ) -> Predictions:
     """Read and check a predictions table.
 
@@ -177,7 +183,9 @@ def load_predictions(
         table, where = source, "predictions"
     else:
         where = os.fspath(source)
-        table = read_table(Path(source), lambda row: len(set(KEYS) & set(map(column_key, row))) > 2, EXPECTED, PROBABILITY)
+        table = read_table(
+            Path(source), lambda row: len(set(KEYS) & set(map(column_key, row))) > 2, EXPECTED, PROBABILITY
+        )
     try:
         return from_table(table, ordered, subgroups or [])
     except InputError as error:

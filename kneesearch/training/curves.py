@@ -25,3 +25,12 @@ def finished(curve: Curve, train: Train) -> bool:
     if curve and train.patience and len(curve) - 1 - best_epoch(curve, train) >= train.patience:
         return True
     return len(curve) >= train.epochs
+
+
+def mean_curve(curves: list[Curve]) -> Curve:
+    """The mean over the epochs that all curves have."""
+    return [mean_of(list(epochs)) for epochs in zip(*curves, strict=False)]
+
+
+def mean_of(metrics: list[dict[str, float]]) -> dict[str, float]:
+    return {name: sum(each[name] for each in metrics) / len(metrics) for name in metrics[0]}

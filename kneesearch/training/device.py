@@ -7,8 +7,14 @@ import torch
 from torch import Tensor
 
 
-def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def take_device(threads: int, gpu: bool) -> torch.device:
+    """Set up this process for training, on a GPU if it may and can."""
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # Weights that decay towards zero would otherwise slow a CPU down.
+    if not (gpu and torch.cuda.is_available()):
+        return torch.device("cpu")
+    torch.backends.cudnn.benchmark = True
+    return torch.device("cuda", 0)
 
 
 @lru_cache(maxsize=2)

@@ -8,6 +8,7 @@ import copy
 import math
 import time
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -18,9 +19,9 @@ from kneesearch.spec.settings import Settings
 from kneesearch.stats.metrics import score
 from kneesearch.training.batches import batch_slices, draw_warps, epoch_order, to_input, warp
 from kneesearch.training.curves import Curve, best_epoch, finished
+from kneesearch.training.device import precision, resident
 from kneesearch.training.objective import image_weights, learning_rate, losses, make_optimizer
 from kneesearch.training.predict import probabilities
-from kneesearch.training.device import precision, resident
 from kneesearch.training.task import Task
 
 
@@ -35,24 +36,31 @@ def build_model(settings: Settings, num_classes: int, images: Tensor) -> nn.Modu
     return model.to(images.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
+def random_stream(settings: Settings, seed: int, *name: str | int) -> torch.Generator:
+    return torch.Generator().manual_seed(derive_seed(seed, settings.train.stream, *name))
+
+
+def training_labels(settings: Settings, seed: int, task: Task) -> Tensor:
+    labels = torch.tensor(task.labels[task.train])
+    if settings.train.shuffle_labels:
+        return labels[torch.randperm(len(labels), generator=random_stream(settings, seed, "labels"))]
+    return labels
+
+
 class Training:
     """One model in training, with its validation curve and the weights of its best epoch."""
 
     def __init__(self, settings: Settings, seed: int, task: Task, device: torch.device):
-        self.settings, self.seed, self.task, self.device = settings, seed, task, device
+        self.settings, self.task, self.device = settings, task, device
+        self.stream = partial(random_stream, settings, seed)
         self.images = resident(task.images, device)
-        self.labels = torch.tensor(task.labels[task.train])
-        if settings.train.shuffle_labels:
-            self.labels = self.labels[torch.randperm(len(self.labels), generator=self.stream("labels"))]
+        self.labels = training_labels(settings, seed, task)
         torch.manual_seed(self.stream("weights").initial_seed())
         self.model = build_model(settings, len(task.classes), self.images)
         self.optimizer = make_optimizer(self.model, settings.train)
         self.scored = copy.deepcopy(self.model) if settings.train.weight_averaging else self.model
         self.curve: Curve = []
         self.best: dict[str, Tensor] = {}
-
-    def stream(self, *name: str | int) -> torch.Generator:
-        return torch.Generator().manual_seed(derive_seed(self.seed, self.settings.train.stream, *name))
 
     @property
     def finished(self) -> bool:

@@ -1,0 +1,14 @@
+# The links that `kneesearch ui` prints. Each lists one role's runs in the MLflow table.
+# `{metric}` is the sweep's primary metric. The components are added as columns.
+Variants:
+  role: variant
+  metrics: ["test_{metric}", "test_{metric}_sd", "val_selected_{metric}", test_accuracy]
+  params: []
+Final runs:
+  role: run
+  metrics: ["test_{metric}", "val_selected_{metric}", train_total_seconds]
+  params: [seed, best_epoch]
+Tuning trials:
+  role: trial
+  metrics: ["val_selected_{metric}"]
+  params: [train.lr, train.weight_decay]

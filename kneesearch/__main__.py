@@ -1,0 +1,3 @@
+from kneesearch.cli import main
+
+main()

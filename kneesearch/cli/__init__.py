@@ -1,0 +1,16 @@
+"""The `kneesearch` command: parse, call the library, print."""
+
+import sys
+from pathlib import Path
+
+from kneesearch.cli.commands import app
+from kneesearch.errors import InputError, SweepError
+
+
+def main() -> None:
+    sys.path.append(str(Path.cwd()))  # So that a spec can name a model in the current folder.
+    try:
+        app(prog_name="kneesearch")
+    except (InputError, SweepError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

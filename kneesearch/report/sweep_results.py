@@ -1,0 +1,127 @@
+"""From a sweep in MLflow to the content of its report.json."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import pandas as pd
+
+from kneesearch.errors import InputError, some
+from kneesearch.stats.analysis import Analysis
+from kneesearch.stats.names import direction
+from kneesearch.stats.predictions import Predictions, load_predictions
+from kneesearch.stats.results import analyse
+from kneesearch.tracking.reading import Logged
+from kneesearch.training.curves import mean_curve, mean_of
+
+
+def whole_runs(logged: Logged) -> list[dict[str, Any]]:
+    """With cross-validation, a seed counts only once all of its folds are there."""
+    counts = Counter((run["variant"], run["seed"]) for run in logged.runs)
+    return [run for run in logged.runs if counts[run["variant"], run["seed"]] == logged.description["folds"]]
+
+
+def predictions_of(logged: Logged) -> Predictions:
+    runs, subgroups = whole_runs(logged), logged.description["analysis"]["subgroups"]
+    if not runs:
+        raise InputError("no run of this sweep has finished yet. Run `kneesearch sweep` again to resume it.")
+    table = pd.concat([run[split].assign(split=split) for run in runs for split in ("test", "val")])
+    predictions = load_predictions(table, logged.description["audit"]["ordered"])
+    groups = logged.subgroups.set_index("image").loc[predictions.images.image, subgroups]
+    images = predictions.images.assign(**{name: groups[name].to_numpy() for name in subgroups})
+    return replace(predictions, images=images)
+
+
+def missing_runs(logged: Logged) -> list[dict[str, Any]]:
+    described = logged.description
+    have = {(run["variant"], run["seed"], run["fold"]) for run in logged.runs}
+    errors = {(f["variant"], f["seed"], f["fold"]): f["error"] for f in described["failures"]}
+    expected = product(
+        [v["name"] for v in described["variants"]], described["spec"]["seeds"], range(described["folds"])
+    )
+    return [
+        dict(zip(("variant", "seed", "fold"), run, strict=True), error=errors.get(run, ""))
+        for run in expected
+        if run not in have
+    ]
+
+
+def sweep_results(logged: Logged, predictions: Predictions) -> dict[str, Any]:
+    described, runs, missing = logged.description, whole_runs(logged), missing_runs(logged)
+    reasons = []
+    if described["look"] > 1:
+        reasons.append(f"this is look {described['look']} at this test set, after the spec was changed")
+    if any(not run["error"] for run in missing):
+        reasons.append("the sweep is unfinished")
+    results = analyse(predictions, replace(Analysis.from_json(described["analysis"]), exploratory=reasons))
+
+    by_name = {variant["name"]: variant for variant in described["variants"]}
+    for variant in results["variants"]:
+        own = [run for run in runs if run["variant"] == variant["name"]]
+        metrics = mean_of([run["metrics"] for run in own])
+        variant |= by_name[variant["name"]] | {
+            "validation": {name[4:]: value for name, value in metrics.items() if name.startswith("val_")},
+            "costs": pd.DataFrame([run["costs"] for run in own]).mean().to_dict(),
+            "curve": mean_curve([run["curve"] for run in own]),
+        }
+    if missing:
+        listed = (
+            f"{run['variant']} seed {run['seed']}" + f" ({run['error']})" * bool(run["error"])
+            for run in missing
+        )
+        results["notes"].insert(0, f"{len(missing)} run(s) are missing: {some(listed, 8)}.")
+    if diverged := [f"{run['variant']} seed {run['seed']}" for run in runs if run.get("diverged")]:
+        results["notes"].append(
+            f"These runs diverged, and stay in with their best epoch: {some(diverged, 8)}."
+        )
+    if broken := [trial for trial in logged.trials if trial["error"]]:
+        causes = some(sorted({trial["error"] for trial in broken}), 3)
+        results["notes"].append(f"{len(broken)} tuning trial(s) failed or diverged: {causes}.")
+
+    metric = results["metric"]
+    best = max(results["variants"], key=lambda variant: direction(metric) * variant["validation"][metric])
+    kept = ("spec", "components", "folds", "fingerprint", "audit", "splits", "versions", "look", "looks")
+    return (
+        results
+        | {key: described[key] for key in kept}
+        | {
+            "name": described["spec"]["name"],
+            "synthetic": described["audit"]["synthetic"],
+            "best_on_validation": best["name"],
+            "missing": missing,
+            "trials": logged.trials,
+            "runs": [
+                {key: run.get(key) for key in ("variant", "seed", "fold", "best_epoch", "device")}
+                | run["metrics"]
+                | run["costs"]
+                for run in logged.runs
+            ],
+        }
+    )
+
+
+def pictured_cases(logged: Logged, results: dict[str, Any]) -> list[dict[str, Any]]:
+    """The pictures of the variant that is best on validation data, or of the first that has any."""
+    runs = [run for run in logged.runs if run["pictures"] and results["spec"]["report"]["pictures"]]
+    if not runs:
+        return []
+    run = next((run for run in runs if run["variant"] == results["best_on_validation"]), runs[0])
+    table, classes = run["test"].set_index("image"), results["classes"]
+    cases = []
+    for image, picture in sorted(run["pictures"].items()):
+        chances = table.loc[image, [f"p_{name}" for name in classes]].to_numpy(float)
+        label = table.label[image]
+        cases.append(
+            {
+                "run": f"{run['variant']}, seed {run['seed']}",
+                "image": image,
+                "picture": picture,
+                "label": label,
+                "called": classes[chances.argmax()],
+                "wrong": classes[chances.argmax()] != label,
+                "confidence": chances.max(),
+                "of_truth": chances[classes.index(label)],
+            }
+        )
+    return sorted(cases, key=lambda case: classes.index(case["label"]))

@@ -1,0 +1,84 @@
+"""Writing a report's folder."""
+
+import shutil
+import tempfile
+import warnings
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import pandas as pd
+import pydantic_core
+
+from kneesearch.errors import InputError
+from kneesearch.files import read_json
+from kneesearch.report import prose
+from kneesearch.report.figures import STYLE, make_figures
+from kneesearch.report.tables import make_tables
+from kneesearch.report.templates import render
+from kneesearch.stats.predictions import Predictions
+from kneesearch.tables import write_csv
+
+FIGURE_FORMATS = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+def write_figures(results: dict[str, Any], predictions: Predictions, folder: Path) -> dict[str, bytes]:
+    """Returns each figure as SVG."""
+    with mpl.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figures = make_figures(results, predictions)
+        for name, figure in figures.items():
+            for kind, undated in FIGURE_FORMATS.items():
+                figure.savefig(folder / f"{name}.{kind}", metadata=undated)
+    return {name: (folder / f"{name}.svg").read_bytes() for name in figures}
+
+
+def write_report(
+    results: dict[str, Any], predictions: Predictions, cases: list[dict[str, Any]], out: Path
+) -> list[str]:
+    """Write every format into `out`, in place of an earlier report's files. Returns the files' names."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch) / "report"
+        for name in ("figures", "tables"):
+            (folder / name).mkdir(parents=True)
+        tables = make_tables(results)
+        content = {
+            "results": results,
+            "tables": tables,
+            "figures": write_figures(results, predictions, folder / "figures"),
+            "cases": cases,
+            "verdicts": [(c["verdict"], prose.verdict_sentence(c, results)) for c in results["contrasts"]],
+            "warnings": prose.warnings(results),
+            "limits": prose.limits(results),
+            "methods": prose.methods(results),
+        }
+        for name in ("report.html", "report.md", "report.tex"):
+            (folder / name).write_text(render(name, **content), encoding="utf-8")
+        for name, table in tables.items():
+            (folder / "tables" / f"{name}.tex").write_text(
+                render("table.tex", table=table, results=results), encoding="utf-8"
+            )
+            write_csv(pd.DataFrame(table.rows, columns=table.header), folder / "tables" / f"{name}.csv")
+        if results["contrasts"]:
+            write_csv(pd.json_normalize(results["contrasts"], sep="_"), folder / "contrasts.csv")
+        files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.*"))
+        (folder / "report.json").write_bytes(
+            pydantic_core.to_json(results | {"files": files}, indent=1, inf_nan_mode="null")
+        )
+        replace_report(folder, out)
+    return [*files, "report.json"]
+
+
+def replace_report(new: Path, out: Path) -> None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        earlier = set(read_json(out / "report.json")["files"])
+        for path in [*out.glob("*.csv"), *out.glob("figures/*"), *out.glob("tables/*")]:
+            if path.relative_to(out).as_posix() in earlier:
+                path.unlink()
+    try:
+        for path in new.rglob("*.*"):
+            (target := out / path.relative_to(new)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, target)
+    except OSError as error:
+        raise InputError(f"--out {out}: cannot be written ({error.strerror or error})") from None

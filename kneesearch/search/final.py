@@ -1,0 +1,61 @@
+"""The final runs: every variant on the same seeds, never pruned."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import ray
+
+from kneesearch.errors import SweepError
+from kneesearch.progress import Progress
+from kneesearch.search.plan import Plan, Run
+from kneesearch.search.workers import Workers
+from kneesearch.training.jobs import Job
+
+TRIES = 2
+HOPELESS_AFTER = 4
+"""A sweep stops when this many trainings, and at least one of each variant, have failed and none has worked."""
+
+
+def train_runs(
+    plan: Plan, workers: Workers, progress: Progress, on_run: Callable[[Run], None]
+) -> dict[Path, str]:
+    """Do the runs that have no record. Returns why each that still has none failed, by its folder."""
+    runs = plan.runs()
+    by_training: dict[Path, list[Run]] = defaultdict(list)
+    for run in runs:
+        if not run.done:
+            by_training[run.training].append(run)
+
+    def submit(training: Path) -> ray.ObjectRef:
+        first = by_training[training][0]
+        task = plan.dataset.task(first.settings.preprocess, first.fold, progress)
+        scored = {run.folder: run.settings for run in by_training[training]}
+        details = (first.seed, first.fold) == (plan.spec.seeds[0], 0)
+        return workers.board.run.remote(
+            Job(training, first.settings, first.seed, task, None, scored, details)
+        )
+
+    pending = {submit(training): (training, 1) for training in by_training}
+    errors: dict[Path, str] = {}
+    failures = 0
+    while pending:
+        progress.update("Final runs", len(by_training) - len(pending) + workers.under_way(), len(by_training))
+        for ready in ray.wait(list(pending), timeout=0.5)[0]:
+            training, tries = pending.pop(ready)
+            if error := ray.get(ready).error:
+                failures += 1
+                if failures >= max(HOPELESS_AFTER, len(plan.design.variants)) and not any(
+                    r.done for r in runs
+                ):
+                    raise SweepError(f"every run has failed so far. The last: {error}")
+                if tries < TRIES:
+                    pending[submit(training)] = (training, tries + 1)
+                    continue
+            for run in by_training[training]:
+                if run.done:
+                    on_run(run)
+                else:
+                    errors[run.folder] = error
+    progress.update("Final runs", len(by_training), len(by_training))
+    return errors

@@ -1,0 +1,68 @@
+"""A Ray for one sweep that listens on loopback only and tells no one of itself."""
+
+import logging
+import os
+import secrets
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from unittest import mock
+
+ENVIRONMENT = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On any system, this is what binds Ray to loopback.
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AUTH_MODE": "token",
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_enable_metrics_collection": "0",
+}
+TOKEN = secrets.token_hex(32)
+"""One for the life of the process, since Ray reads it only once."""
+TRAIN_AND_TUNE = {
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
+    "RAY_TRAIN_METRICS_ENABLED": "0",
+    "RAY_TRAIN_ENABLE_STATE_TRACKING": "0",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # A sweep resumes from its own records.
+    "TUNE_WARN_THRESHOLD_S": "1000000",
+}
+
+
+def ray_is_running() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
+@contextmanager
+def ray_session(cpus: int) -> Iterator[None]:
+    """Use the Ray that the caller has started and leave it running, or else start and stop one."""
+    with mock.patch.dict(os.environ, TRAIN_AND_TUNE):
+        if ray_is_running():
+            yield
+            return
+        os.environ.update(ENVIRONMENT)
+        os.environ.setdefault("RAY_AUTH_TOKEN", TOKEN)
+        import ray  # It reads those variables as it is imported.
+        from ray._private import node, ray_constants
+
+        # Even with the dashboard and usage statistics off, Ray starts an API server whose only work is to ask
+        # three cloud metadata addresses who hosts it. No setting prevents that.
+        with (
+            mock.patch.object(node.Node, "start_api_server"),
+            mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        ):
+            try:
+                ray.init(
+                    address="local",
+                    num_cpus=cpus,
+                    include_dashboard=False,
+                    object_store_memory=200_000_000,
+                    log_to_driver=False,
+                    logging_level=logging.ERROR,
+                )
+                yield
+            finally:
+                ray.shutdown(wait_for_processes=True)

@@ -1,0 +1,41 @@
+"""What `sweep` returns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kneesearch.files import read_json
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    folder: Path
+
+    @cached_property
+    def results(self) -> dict[str, Any]:
+        """The content of report.json."""
+        return read_json(self.folder / "report" / "report.json")
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report" / "report.html"
+
+    @property
+    def contrasts(self) -> pd.DataFrame:
+        return pd.json_normalize(self.results["contrasts"], sep="_")
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        return pd.json_normalize(self.results["trials"])
+
+    @property
+    def runs(self) -> pd.DataFrame:
+        return pd.DataFrame(self.results["runs"])
+
+    @property
+    def best_variant(self) -> str:
+        """The variant with the best mean on the validation data."""
+        return self.results["best_on_validation"]

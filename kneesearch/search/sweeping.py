@@ -1,0 +1,132 @@
+"""A sweep from start to end."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kneesearch.data.dataset import load_dataset
+from kneesearch.errors import InputError, SweepError, some
+from kneesearch.files import digest, file_digest
+from kneesearch.progress import Progress
+from kneesearch.search.driver import Driver, work_left
+from kneesearch.search.folder import SweepFolder, open_folder
+from kneesearch.search.outputs import finished_outputs
+from kneesearch.search.plan import Plan
+from kneesearch.search.preflight import check_gpus, check_models
+from kneesearch.search.publishing import Publisher
+from kneesearch.search.result import SweepResult
+from kneesearch.spec.loading import SpecSource, load_spec
+from kneesearch.spec.schema import Spec
+from kneesearch.tables import write_csv
+from kneesearch.tracking.stores import Store
+from kneesearch.tracking.writing import Tracker
+
+
+def default_folder(spec: Spec) -> Path:
+    return Path("sweeps") / re.sub(r"[^\w+-]+", "-", spec.name)
+
+
+def prepare(spec: Spec, out: str | os.PathLike[str] | None, progress: Progress) -> Plan:
+    """Make every check, and audit and split the data. Writes to the cache only."""
+    if "://" in os.fspath(out or ""):
+        raise InputError(f"--out {out}: name a folder on this machine")
+    check_gpus(spec.resources)
+    dataset = load_dataset(spec.data, progress, spec.report.subgroups)
+    check_models(spec)
+    plan = Plan(spec, dataset, Path(out or default_folder(spec)).expanduser().resolve())
+    audit, splits = dataset.audit.summary(), dataset.table.split.value_counts()
+    progress.say(
+        f"{'Synthetic data' if audit['synthetic'] else 'Data'}: {audit['kept']:,} images of "
+        f"{dataset.table.patient.nunique():,} patients ({', '.join(f'{n:,} {s}' for s, n in splits.items())}); "
+        f"classes {', '.join(dataset.classes)}"
+    )
+    for reason, count in audit["exclusions"].items():
+        progress.say(f"Left out: {count:,} image(s), {reason}")
+    if audit["images_without_patient"]:
+        progress.say(
+            f"{audit['images_without_patient']:,} images name no patient, so patients may cross splits."
+        )
+    return plan
+
+
+def fingerprint(plan: Plan) -> str:
+    """Changes with anything that the outputs show."""
+    return digest(
+        plan.spec.model_dump(mode="json", exclude={"resources"}),
+        [run.folder.name for run in plan.runs()],
+        plan.dataset.table.filter(regex="^(image$|patient$|subgroup:)").to_numpy().tolist(),
+        plan.dataset.audit.summary(),
+    )
+
+
+def write_split(plan: Plan, folder: SweepFolder) -> None:
+    """Write split.csv and the list of what was left out. A split.csv that the user has edited is kept."""
+    path, given = folder.path / "split.csv", plan.spec.data.split
+    if not (isinstance(given, str) and Path(given).expanduser().resolve() == path):
+        if path.exists() and (edited := file_digest(path)) != folder.state.get("split"):
+            path.replace(path.with_name(f"split-edited-{edited[:8]}.csv"))
+        write_csv(plan.dataset.split_table(), path)
+        folder.remember(split=file_digest(path))
+    excluded = pd.DataFrame(plan.dataset.audit.findings["exclusions"], columns=["image", "reason"])
+    write_csv(excluded, folder.path / "exclusions.csv")
+
+
+def run_plan(plan: Plan, folder: SweepFolder, progress: Progress) -> None:
+    spec, names = plan.spec, plan.dataset.table
+    store = Store(spec.tracking.uri, spec.tracking.experiment or spec.name, folder.path, folder.state["id"])
+    outputs = ["report/report.json", "report/report.html", "predictions.csv", "split.csv"]
+    whole = all((folder.path / name).exists() for name in outputs + ["mlflow.db"] * (not store.uri))
+    if whole and folder.state.get("published") == fingerprint(plan) and not work_left(plan):
+        progress.say("This sweep is finished already.")
+        return
+    folder.remember(published=None, tracking_uri=store.uri, experiment=store.experiment)
+    write_split(plan, folder)
+    with Tracker(store, progress) as tracker:
+        driver = Driver(plan, folder, Publisher(plan, folder, tracker), progress)
+        driver.run()
+        if tables := [output.table("test", names) for output in finished_outputs(plan)]:
+            write_csv(pd.concat(tables), folder.path / "predictions.csv")
+    if tables:
+        from kneesearch.report.building import report_sweep
+
+        progress.say("Writing the report")
+        report_sweep(store, folder.path / "report")
+    if driver.errors:
+        partial = f" The report in {folder.path / 'report'} uses the others." if tables else ""
+        raise SweepError(
+            f"{len(driver.errors)} run(s) failed: {some(set(driver.errors.values()), 2)}.{partial} "
+            "The same command tries them again."
+        )
+    folder.remember(published=fingerprint(plan))
+
+
+def sweep(
+    spec: SpecSource,
+    data: str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    quiet: bool = False,
+) -> SweepResult:
+    """Audit, split, tune, train and report. Calling it again with the same `out` resumes.
+
+    Args:
+        spec: a YAML file, the name of a built-in spec, a dict or a `Spec`.
+        data: in place of the spec's `data.path`.
+        out: the sweep folder. Left out: `sweeps/NAME`.
+        overrides: values by dotted key, as `{"train.epochs": 10}`.
+
+    Raises:
+        InputError: before any training, if the spec, data or resources cannot be used.
+        SweepError: if runs failed. Finished work is kept.
+    """
+    loaded = load_spec(spec, data, overrides)
+    with Progress(quiet) as progress:
+        plan = prepare(loaded, out, progress)
+        with open_folder(plan.records.parent) as folder:
+            run_plan(plan, folder, progress)
+    return SweepResult(folder.path)

@@ -1,0 +1,205 @@
+"""The tuning phase, on Ray Tune. A Tune trial trains nothing itself: each step hands one rung to a warm worker."""
+
+import logging
+import shutil
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import ray
+from ray import tune
+from ray.tune.schedulers import FIFOScheduler
+from ray.tune.search import Searcher
+
+from kneesearch.errors import InputError, SweepError, some
+from kneesearch.progress import Progress
+from kneesearch.search.plan import Plan, StudyPlan
+from kneesearch.search.study import Study
+from kneesearch.search.trials import TrialRecord
+from kneesearch.search.workers import Workers
+from kneesearch.spec.validation import describe
+from kneesearch.training.curves import mean_curve, merit
+from kneesearch.training.jobs import Job, Outcome
+
+HOPELESS_AFTER = 8
+"""A sweep stops when this many trials, and at least one of each study, have failed and none has worked."""
+WORST_MERIT = -1e9
+OnTrial = Callable[[StudyPlan, TrialRecord], None]
+
+
+class Relay(tune.Trainable):
+    def setup(self, config: dict[str, Any]) -> None:
+        self.board = ray.get_actor(config["board"])
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        return True
+
+    def step(self) -> dict[str, Any]:
+        until = self.config["rungs"][self.iteration]
+        return {"outcomes": ray.get(self.board.run_held.remote(self.trial_id, until))}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    study: Study
+    record: TrialRecord
+    jobs: list[Job]
+
+
+class Tuning:
+    """The studies of a sweep, and their trials that are under way."""
+
+    def __init__(self, plan: Plan, workers: Workers, progress: Progress, on_trial: OnTrial):
+        self.plan, self.workers, self.progress, self.on_trial = plan, workers, progress, on_trial
+        self.studies = [Study(study) for study in plan.studies if study.conclusion() is None]
+        self.budget = self.studies[0].plan.tune.trials_per_variant
+        self.attempts: dict[str, Attempt] = {}
+        # With no more slots than studies, each study's trials run one after another, and tuning is repeatable.
+        self.at_once = -(-workers.slots.count // len(plan.studies))
+        self._shown = 0.0
+
+    def propose(self, trial_id: str) -> dict[str, Any] | str | None:
+        while unfinished := [study for study in self.studies if study.started < self.budget]:
+            study = min(unfinished, key=lambda study: (len(study.running), study.started))
+            if len(study.running) >= self.at_once:
+                return None
+            record, plan = study.ask(), study.plan
+            try:
+                settings = plan.settings.edit(record.params)
+            except ValueError as error:  # Values that are valid one by one, but not together.
+                record.state, record.error = "failed", describe(error)
+                self._finish(Attempt(study, record, []))
+                continue
+            task = self.plan.dataset.task(settings.preprocess, plan.fold, self.progress).for_tuning()
+            folders = {
+                seed: plan.folder / "unfinished" / self.plan.key(settings, seed)
+                for seed in plan.seeds(record.number)
+            }
+            jobs = [Job(folder, settings, seed, task) for seed, folder in folders.items()]
+            self.attempts[trial_id] = Attempt(study, record, jobs)
+            ray.get(self.workers.board.hold.remote(trial_id, jobs))
+            return {"board": self.workers.name, "rungs": plan.rungs}
+        return Searcher.FINISHED
+
+    def goes_on(self, trial_id: str, outcomes: list[Outcome]) -> bool:
+        """Take in one rung of a trial, as the mean over its seeds."""
+        attempt = self.attempts[trial_id]
+        record, train = attempt.record, attempt.jobs[0].settings.train
+        if broken := next((outcome for outcome in outcomes if outcome.error or outcome.diverged), None):
+            record.state = "diverged" if broken.diverged else "failed"
+            record.error = broken.error or f"the loss is not finite in epoch {len(broken.curve) + 1}"
+        else:
+            record.curve = mean_curve([outcome.curve for outcome in outcomes])
+            value = max(WORST_MERIT, fmean(merit(outcome.validation, train) for outcome in outcomes))
+            record.rungs.append((max(len(outcome.curve) for outcome in outcomes), value))
+            promising = attempt.study.promising(record)
+            if all(outcome.finished for outcome in outcomes):
+                record.state = "complete"
+            elif promising:
+                return True
+            else:
+                record.state = "pruned"
+        self.workers.board.drop.remote(trial_id)
+        self._finish(self.attempts.pop(trial_id))
+        return False
+
+    def _finish(self, attempt: Attempt) -> None:
+        attempt.study.finish(attempt.record)
+        for job in attempt.jobs:
+            shutil.rmtree(job.folder, ignore_errors=True)
+        self.on_trial(attempt.study.plan, attempt.record)
+        records = (record for study in self.studies for record in study.records)
+        if all(record.error for record in records) and self.done >= max(HOPELESS_AFTER, len(self.studies)):
+            self.give_up(self.studies, attempt.record.error)
+
+    @staticmethod
+    def give_up(studies: list[Study], error: str) -> None:
+        """Forget the failures, whose cause may lie outside the spec, so that the next sweep tries again."""
+        for study in studies:
+            shutil.rmtree(study.plan.folder, ignore_errors=True)
+        raise SweepError(
+            f"every trial of {some(study.plan.owner for study in studies)} failed. The last: {error}"
+        )
+
+    @property
+    def done(self) -> int:
+        return sum(len(study.records) for study in self.studies)
+
+    def show(self) -> None:
+        if time.monotonic() - self._shown > 0.5:
+            self._shown = time.monotonic()
+            self.progress.update(
+                "Tuning", self.done + self.workers.under_way(), self.budget * len(self.studies)
+            )
+
+
+class Unsaved:
+    """Tune pickles its parts, for a kind of resuming that kneesearch does not use."""
+
+    def __init__(self, tuning: Tuning):
+        super().__init__()
+        self.tuning = tuning
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+    def save(self, path: str) -> None:
+        Path(path).touch()
+
+
+class StudySearcher(Unsaved, Searcher):
+    def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
+        return self.tuning.propose(trial_id)
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        if error:
+            self.tuning.goes_on(trial_id, [Outcome(error="its Tune actor died")])
+
+
+class StudyScheduler(Unsaved, FIFOScheduler):
+    def on_trial_result(self, controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        return self.CONTINUE if self.tuning.goes_on(trial.trial_id, result["outcomes"]) else self.STOP
+
+
+class ShowProgress(Unsaved, tune.Callback):
+    def on_step_end(self, **info: Any) -> None:
+        self.tuning.show()
+
+
+def tune_variants(plan: Plan, workers: Workers, progress: Progress, on_trial: OnTrial) -> None:
+    """Finish every study of the plan."""
+    tuning = Tuning(plan, workers, progress, on_trial)
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
+    try:
+        if tuning.done < tuning.budget * len(tuning.studies):
+            tune.Tuner(
+                tune.with_resources(Relay, tune.PlacementGroupFactory([{"memory": 1}])),
+                tune_config=tune.TuneConfig(
+                    search_alg=StudySearcher(tuning),
+                    scheduler=StudyScheduler(tuning),
+                    num_samples=-1,
+                    max_concurrent_trials=workers.slots.count,
+                    reuse_actors=True,
+                    trial_dirname_creator=lambda trial: trial.trial_id,
+                ),
+                run_config=tune.RunConfig(
+                    name=workers.name,
+                    storage_path=workers.storage,
+                    verbose=0,
+                    callbacks=[ShowProgress(tuning)],
+                    checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                ),
+            ).fit()
+    except tune.TuneError as error:  # Tune wraps what its searcher and scheduler raise.
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, SweepError | InputError | OSError):
+            cause = cause.__cause__ or cause.__context__
+        raise cause or error from None
+    progress.update("Tuning", tuning.done, tuning.done)
+    if failed := [study for study in tuning.studies if all(record.error for record in study.records)]:
+        tuning.give_up(failed, failed[-1].records[-1].error)
+    for study in tuning.studies:
+        study.conclude()

@@ -1,0 +1,25 @@
+"""The names under which a sweep is found in MLflow."""
+
+FORMAT = 1
+
+# Tags
+ROLE = "kneesearch.role"
+SWEEP = "kneesearch.sweep"
+VARIANT = "kneesearch.variant"
+KEY = "kneesearch.key"
+WHOLE = "kneesearch.whole"
+"""A digest of the entry, set last. An entry without it was cut short."""
+METRIC = "kneesearch.metric"
+COMPONENTS = "kneesearch.components"
+FINGERPRINT = "kneesearch.fingerprint"
+STATE = "kneesearch.state"
+TRIAL = "kneesearch.trial"
+
+# Artifacts. A report reads `results`, and so never downloads weights.
+RESULTS = "results"
+DESCRIPTION = f"{RESULTS}/sweep.json"
+SUBGROUPS = f"{RESULTS}/subgroups.csv"
+RECORD = f"{RESULTS}/record.json"
+PREDICTIONS = f"{RESULTS}/predictions.csv"
+VALIDATION = f"{RESULTS}/validation.csv"
+PICTURES = f"{RESULTS}/pictures"

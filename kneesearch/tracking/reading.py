@@ -1,0 +1,80 @@
+"""Reading a sweep back from MLflow alone."""
+
+import json
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kneesearch.errors import InputError, suggest
+from kneesearch.files import read_json
+from kneesearch.tables import read_own_csv
+from kneesearch.tracking import layout
+from kneesearch.tracking.stores import Store, search
+
+
+@dataclass
+class Logged:
+    run_id: str
+    """Of the sweep's own MLflow run."""
+    description: dict[str, Any]
+    subgroups: pd.DataFrame
+    trials: list[dict[str, Any]] = field(default_factory=list)
+    runs: list[dict[str, Any]] = field(default_factory=list)
+    """Each run's record, with its `variant`, its `pictures` by image, and its `test` and `val` predictions."""
+
+
+def find_sweep(client: Any, store: Store) -> Any:
+    experiment = client.get_experiment_by_name(store.experiment)
+    if experiment is None:
+        names = [each.name for each in client.search_experiments()]
+        raise InputError(f"MLflow has no experiment '{store.experiment}'. {suggest(store.experiment, names)}")
+    for run in search(client, experiment.experiment_id, layout.ROLE, "sweep"):
+        if store.sweep in (None, run.data.tags[layout.SWEEP]) and layout.WHOLE in run.data.tags:
+            return run
+    raise InputError(f"the experiment '{store.experiment}' holds no sweep")
+
+
+def read_sweep(client: Any, store: Store) -> Logged:
+    sweep = find_sweep(client, store)
+    sweep_id = sweep.data.tags[layout.SWEEP]
+    if not sweep_id.isalnum():
+        raise InputError(f"the sweep's {layout.SWEEP} tag has been changed")
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def download(run: Any) -> Path:
+            (folder := Path(scratch) / run.info.run_id).mkdir()
+            client.download_artifacts(run.info.run_id, layout.RESULTS, str(folder))
+            return folder
+
+        folder = download(sweep)
+        logged = Logged(
+            sweep.info.run_id, read_json(folder / layout.DESCRIPTION), read_own_csv(folder / layout.SUBGROUPS)
+        )
+        if logged.description["format"] > layout.FORMAT:
+            raise InputError("this sweep was logged by a newer kneesearch. Upgrade.")
+        for run in search(client, sweep.info.experiment_id, layout.SWEEP, sweep_id):
+            tags = run.data.tags
+            role = tags[layout.ROLE] if layout.WHOLE in tags else None
+            if role == "trial":
+                logged.trials.append({"variant": tags[layout.VARIANT], **json.loads(tags[layout.TRIAL])})
+            elif role == "run":
+                folder = download(run)
+                files = {
+                    "test": read_own_csv(folder / layout.PREDICTIONS),
+                    "val": read_own_csv(folder / layout.VALIDATION),
+                    "pictures": {
+                        path.stem: path.read_bytes() for path in (folder / layout.PICTURES).glob("*")
+                    },
+                }
+                logged.runs.append(
+                    {"variant": tags[layout.VARIANT], **read_json(folder / layout.RECORD), **files}
+                )
+    order = [variant["name"] for variant in logged.description["variants"]]
+    logged.trials = [trial for trial in logged.trials if trial["variant"] in order]
+    logged.runs = [run for run in logged.runs if run["variant"] in order]
+    logged.trials.sort(key=lambda trial: (order.index(trial["variant"]), trial["fold"], trial["number"]))
+    logged.runs.sort(key=lambda run: (order.index(run["variant"]), run["seed"], run["fold"]))
+    return logged

@@ -1,0 +1,86 @@
+"""Opening a tracking store, with MLflow's calls to the outside switched off."""
+
+import logging
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+CALM = {
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+}
+
+
+@dataclass(frozen=True)
+class Store:
+    """Where one sweep is logged."""
+
+    uri: str | None
+    """A tracking URI, or None for mlflow.db in the folder."""
+    experiment: str
+    folder: Path | None = None
+    sweep: str | None = None
+    """The sweep's id. None: the experiment's latest."""
+
+    @property
+    def served(self) -> bool:
+        return (self.uri or "").startswith(("http", "databricks"))
+
+    @property
+    def artifacts(self) -> str | None:
+        """Where a new experiment keeps its artifacts. A server decides that itself."""
+        return None if self.served or not self.folder else (self.folder / "artifacts").resolve().as_uri()
+
+    @property
+    def address(self) -> str:
+        return self.uri or f"sqlite:///{quote((self.database).as_posix(), safe='/: ')}"
+
+    @property
+    def database(self) -> Path:
+        return ((self.folder or Path()) / "mlflow.db").resolve()
+
+    def follow_move(self) -> None:
+        """MLflow stores absolute paths of artifacts. Point them to where the folder is now."""
+        if self.uri or not self.database.exists():
+            return
+        with closing(sqlite3.connect(self.database)) as database, database:
+            if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone():
+                moved = (
+                    "SELECT experiment_id, artifact_location FROM experiments WHERE artifact_location != ?"
+                )
+                for experiment, old in database.execute(moved, [self.artifacts]).fetchall():
+                    if old.endswith("/artifacts"):
+                        names = {"old": old, "new": self.artifacts, "id": experiment}
+                        database.execute(
+                            "UPDATE experiments SET artifact_location = :new WHERE experiment_id = :id", names
+                        )
+                        database.execute(
+                            "UPDATE runs SET artifact_uri = replace(artifact_uri, :old, :new) WHERE experiment_id = :id",
+                            names,
+                        )
+
+    def client(self) -> Any:
+        os.environ.update(CALM | dict(os.environ) | PRIVATE)
+        from mlflow import MlflowClient  # It reads those variables as it is imported, which takes seconds.
+
+        for name in ("mlflow", "alembic"):
+            logging.getLogger(name).setLevel(logging.ERROR)
+        self.follow_move()
+        return MlflowClient(self.address)
+
+
+def search(client: Any, experiment_id: str, tag: str, value: str) -> Iterator[Any]:
+    """All runs with this tag, newest first and page by page. The value is never text of the user's."""
+    token = None
+    while True:
+        page = client.search_runs([experiment_id], f"tags.`{tag}` = '{value}'", page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
