@@ -1,6 +1,6 @@
 # A whole study on synthetic knee phantoms: tuning, a ladder of three variants, three seeds and a report.
 #   kneesearch sweep demo
-# Needs no data, GPU or network. Cost: about a minute and a half on two cores.
+# Needs no data, GPU or network. Cost: about a minute on two cores.
 name: demo
 data: {path: "phantoms:240", image_size: 48}
 model:
@@ -19,6 +19,7 @@ ablation:
   components: [se, transformer]
 tune:
   trials_per_variant: 4
+  min_epochs: 3
   space:
     train.lr: {log_uniform: [5e-4, 1e-2]}
     train.weight_decay: {log_uniform: [1e-3, 1e-1]}

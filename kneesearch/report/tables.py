@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from kneesearch.report.numbers import absent, interval, level, number, p_value, with_interval
+from kneesearch.report.numbers import absent, interval, level, number, p_value, score_interval, with_interval
 from kneesearch.stats.names import PER_CLASS, TITLES
 
 Results = dict[str, Any]
@@ -61,7 +61,7 @@ def ablation(results: Results) -> Table:
                 variant["name"],
                 *(marks[variant.get("components", {}).get(name)] for name in components),
                 str(len(variant["seeds"])),
-                with_interval(variant["metrics"][primary]),
+                with_interval(variant["metrics"][primary], primary),
                 *(number(variant["metrics"][name]["mean"]) for name in others),
             ]
             for variant in variants
@@ -106,7 +106,7 @@ def all_metrics(results: Results) -> Table:
         f"Every metric on the test set. All but {TITLES[results['metric']]} are exploratory.",
         ["metric", "variant", "mean", "SD over seeds", level(results)],
         [
-            [TITLES[name], variant["name"], number(m["mean"]), number(m["sd"]), interval(m)]
+            [TITLES[name], variant["name"], number(m["mean"]), number(m["sd"]), score_interval(m, name)]
             for name in results["variants"][0]["metrics"]
             for variant in results["variants"]
             for m in [variant["metrics"][name]]
@@ -144,7 +144,11 @@ def endpoints(results: Results) -> Table:
         "its validation data; without such data there is none. Exploratory.",
         ["endpoint", "variant", "AUC", *names[1:]],
         [
-            [endpoint, variant["name"], *(with_interval(m[name]) if name in m else "n/a" for name in names)]
+            [
+                endpoint,
+                variant["name"],
+                *(with_interval(m[name], name) if name in m else "n/a" for name in names),
+            ]
             for endpoint in results["variants"][0]["endpoints"]
             for variant in results["variants"]
             for m in [variant["endpoints"][endpoint]]
@@ -162,7 +166,7 @@ def subgroups(results: Results) -> Table:
                 str(group["images"]),
                 str(group["patients"]),
                 name,
-                with_interval(m),
+                with_interval(m, results["metric"]),
             ]
             for group in results["subgroups"]
             for name, m in group["variants"].items()

@@ -12,6 +12,7 @@ ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On any system, this is what binds Ray to loopback.
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
+    "RAY_worker_niceness": "0",  # At its default of 15, any other busy program starves the workers.
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
     "RAY_enable_metrics_collection": "0",
@@ -19,6 +20,7 @@ ENVIRONMENT = {
 TOKEN = secrets.token_hex(32)
 """One for the life of the process, since Ray reads it only once."""
 TRAIN_AND_TUNE = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # The newer output prints a banner even when told to be silent.
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
     "RAY_TRAIN_METRICS_ENABLED": "0",

@@ -58,6 +58,14 @@ def serve(config: dict[str, Any]) -> None:
         outcome = execute(job, device, on_progress)
 
 
+class SlotTrainer(DataParallelTrainer):
+    def _create_default_callbacks(self) -> list[Any]:
+        """Without two that each start a process for every slot. The first also fails with no dashboard."""
+        unused = ("PlacementGroupCleanerCallback", "DatasetsCallback")
+        callbacks = super()._create_default_callbacks()
+        return [callback for callback in callbacks if type(callback).__name__ not in unused]
+
+
 class Workers:
     """The slots of one sweep. A worker that dies is replaced, and its job resumes from its checkpoint."""
 
@@ -108,7 +116,7 @@ class Workers:
             "path": sys.path,
             "folder": Path.cwd(),
         }
-        return DataParallelTrainer(
+        return SlotTrainer(
             serve,
             train_loop_config=config,
             scaling_config=ray.train.ScalingConfig(

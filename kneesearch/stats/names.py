@@ -33,3 +33,7 @@ def check_metric(name: str) -> str:
 def direction(name: str) -> int:
     """1 where higher is better, -1 where lower is."""
     return -1 if name in LOWER_IS_BETTER else 1
+
+
+def bounds(name: str) -> tuple[float, float]:
+    return -1 if name.endswith(("qwk", "mcc")) else 0, {"mae": float("inf"), "brier": 2}.get(name, 1)

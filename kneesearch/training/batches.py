@@ -6,13 +6,32 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from kneesearch.spec.settings import Augment, Preprocess
+from kneesearch.spec.settings import Augment, Preprocess, Settings
 
 
 def to_input(images: Tensor, preprocess: Preprocess) -> Tensor:
     """(N, H, W) bytes to (N, 1, H, W) floats."""
     x = images[:, None].float() / 255
     return F.layer_norm(x, x.shape[1:]) if preprocess.normalize else x
+
+
+def to_scoring_input(images: Tensor, settings: Settings) -> Tensor:
+    """`to_input`, softened as much as the training images were.
+
+    Bilinear warping blurs by a variance of 1/6 pixel^2 on average. A model that has seen only warped images
+    takes the grain of a sharp one for texture, and scores worse on it.
+    """
+    x, augment = to_input(images, settings.preprocess), settings.augment
+    warps = (
+        (augment.rotation, augment.max_degrees),
+        (augment.scale, augment.max_scale),
+        (augment.translation, augment.max_shift),
+    )
+    if not any(map(all, warps)):
+        return x
+    x = F.pad(x, (1, 1, 1, 1), "replicate")
+    x = (x[..., :-2] + 10 * x[..., 1:-1] + x[..., 2:]) / 12
+    return (x[..., :-2, :] + 10 * x[..., 1:-1, :] + x[..., 2:, :]) / 12
 
 
 def epoch_order(labels: Tensor, balanced: bool, generator: torch.Generator) -> Tensor:

@@ -17,7 +17,7 @@ from kneesearch.models.swin_o_nets import SwinONets
 from kneesearch.spec.settings import Settings
 from kneesearch.stats.metrics import score
 from kneesearch.training import checkpoints
-from kneesearch.training.batches import to_input
+from kneesearch.training.batches import to_scoring_input
 from kneesearch.training.checkpoints import CHECKPOINT, Tensors
 from kneesearch.training.costs import measure_costs
 from kneesearch.training.curves import best_epoch
@@ -89,7 +89,7 @@ def draw_pictures(job: Job, model: nn.Module, settings: Settings, test: np.ndarr
     if isinstance(model, Classifier):
         with suppress(NotImplementedError):
             called = torch.tensor(test[cases].argmax(1), device=device)
-            maps = list(grad_cam(model, to_input(images, settings.preprocess), called).cpu().numpy())
+            maps = list(grad_cam(model, to_scoring_input(images, settings), called).cpu().numpy())
     for row, image, heat in zip(job.task.test[cases], images.cpu().numpy(), maps, strict=True):
         with atomic(folder / f"{row}.jpg") as scratch:
             scratch.write_bytes(picture(image, heat))
@@ -120,7 +120,7 @@ def score_run(job: Job, folder: Path, outcome: Outcome, weights: Tensors, device
     if isinstance(model, SwinONets) and model.feln:
         checkpoints.save(folder / HEAD, model.feln.state_dict())
     if job.details:
-        batch = to_input(images[job.task.train[: settings.train.batch_size]], settings.preprocess)
+        batch = to_scoring_input(images[job.task.train[: settings.train.batch_size]], settings)
         record["costs"] = {"train_seconds": seconds} | measure_costs(model, batch)
         draw_pictures(job, model, settings, test, folder / PICTURES)
     write_json(folder / RECORD, record)

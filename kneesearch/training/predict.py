@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from kneesearch.spec.settings import Settings
-from kneesearch.training.batches import to_input
+from kneesearch.training.batches import to_scoring_input
 from kneesearch.training.device import precision
 
 
@@ -18,7 +18,7 @@ def apply(
     """`function` of the chosen rows of an image cache, batch by batch."""
     batches = torch.tensor(rows, device=images.device).split(settings.train.batch_size)
     with precision(images.device):
-        return torch.cat([function(to_input(images[part], settings.preprocess)).float() for part in batches])
+        return torch.cat([function(to_scoring_input(images[part], settings)).float() for part in batches])
 
 
 def probabilities(model: nn.Module, images: Tensor, rows: np.ndarray, settings: Settings) -> np.ndarray:

@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+
+import pytest
+from helpers import TINY, run_cli, write_spec
+from hypothesis import settings
+
+# The tests call MLflow, boto3 and the hub's client themselves, too. None may reach outside.
+os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": "", "HF_HUB_OFFLINE": "1"}
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ.setdefault(
+    "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "huggingface")
+)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("KNEESEARCH_TEST_DATA"):
+        pytest.skip("KNEESEARCH_TEST_DATA does not name the folder of real radiographs")
+    return Path(os.environ["KNEESEARCH_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def swept(tmp_path_factory):
+    """One tuned sweep through the command line: its spec file, its folder and the finished process."""
+    folder = tmp_path_factory.mktemp("swept")
+    spec = write_spec(folder / "tiny.yaml", TINY)
+    out = folder / "out 100%"
+    return spec, out, run_cli("sweep", spec, "--out", out)

@@ -1,0 +1,150 @@
+"""What several test files build."""
+
+import copy
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pydicom
+import pytest
+import yaml
+from PIL import Image
+
+from kneesearch.data import phantoms
+from kneesearch.data.dataset import load_dataset
+from kneesearch.progress import Progress
+from kneesearch.spec.schema import Data
+
+QUIET = Progress(quiet=True)
+ODD_NAMES = ["<b>&_50%", "=1+1"]
+SMALL_SE = {
+    "family": "se_transformer",
+    "stem_widths": [8, 16],
+    "width": 16,
+    "feedforward": 16,
+    "recurrent_units": 8,
+    "dense_units": 16,
+    "token_grid": 4,
+    "dropout": 0.1,
+}
+SMALL_SWIN = {
+    "family": "swin_o_nets",
+    "width": 16,
+    "head_width": 8,
+    "depths": [2, 2],
+    "window": 4,
+    "feln_hidden": 64,
+}
+TINY = {
+    "name": "it's <tiny> & 100%",
+    "data": {"path": "phantoms:90", "image_size": 32},
+    "model": SMALL_SE | {"bilstm": False, "bigru": False},
+    "train": {"epochs": 6, "batch_size": 8, "lr": 5e-3},
+    "ablation": {
+        "variants": {"full": {}, ODD_NAMES[0]: {"se": False}, ODD_NAMES[1]: {"train.shuffle_labels": True}},
+        "ensembles": {"both": ["full", ODD_NAMES[0]]},
+    },
+    "tune": {"trials_per_variant": 4, "min_epochs": 2, "space": {"train.lr": {"log_uniform": [1e-5, 1e-2]}}},
+    "seeds": [1, 2, 3],
+    "report": {"subgroups": ["side"]},
+    "resources": {"slots": 2, "gpus": 0},
+}
+
+
+def changed(spec, **sections):
+    return copy.deepcopy(spec) | sections
+
+
+def write_spec(path, spec):
+    path.write_text(yaml.safe_dump(spec, sort_keys=False))
+    return path
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "kneesearch", *map(str, arguments)]
+
+
+def run_cli(*arguments, status=0, **options):
+    done = subprocess.run(command(*arguments), capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def mlflow_runs(out, role=None):
+    """The live MLflow runs of a sweep folder."""
+    from kneesearch.search.folder import store_of
+
+    store = store_of(out)
+    client = store.client()
+    runs = client.search_runs([client.get_experiment_by_name(store.experiment).experiment_id])
+    return [run for run in runs if role in (None, run.data.tags["kneesearch.role"])]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def browser_page():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+        yield browser.new_page(viewport={"width": 1500, "height": 1000})
+        browser.close()
+
+
+@cache
+def knee(number, grade=0):
+    return Image.fromarray(phantoms.draw(grade, np.random.default_rng([number, 99])))
+
+
+def write_images(root, names):
+    """A different phantom under each name, or the given images."""
+    images = names if isinstance(names, dict) else {name: knee(number) for number, name in enumerate(names)}
+    for name, image in images.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        image.save(root / name)
+    return root
+
+
+def phantom_task(settings, size=32, patients=90):
+    dataset = load_dataset(Data(path=f"phantoms:{patients}", image_size=size), QUIET)
+    return dataset.task(settings.preprocess, 0, QUIET)
+
+
+def predictions_table(skills, seeds=5, images=120, classes=("0", "1", "2"), seed=0):
+    """Predictions of variants with these skills, two images to a patient."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(len(classes), size=images)
+    shared = rng.normal(size=(images, len(classes)))
+    tables = []
+    for name, skill in skills.items():
+        for run in range(seeds):
+            odds = np.exp(skill * np.eye(len(classes))[labels] + shared + 0.5 * rng.normal(size=shared.shape))
+            rows = {"variant": name, "seed": run, "image": [f"i{i}" for i in range(images)]}
+            rows |= {"patient": [f"p{i // 2}" for i in range(images)], "label": np.array(classes)[labels]}
+            chances = odds / odds.sum(1, keepdims=True)
+            tables.append(pd.DataFrame(rows | {f"p_{c}": chances[:, k] for k, c in enumerate(classes)}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def write_dicom(path, pixels, kind="MONOCHROME2", syntax=None, **header):
+    dataset = pydicom.Dataset()
+    dataset.SOPClassUID = pydicom.uid.ComputedRadiographyImageStorage
+    dataset.set_pixel_data(np.asarray(pixels, np.uint16), kind, 12)
+    dataset.update(header)
+    if syntax:
+        dataset.compress(syntax)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    dataset.save_as(path, enforce_file_format=True)

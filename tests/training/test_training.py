@@ -1,0 +1,169 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from helpers import QUIET, SMALL_SE, SMALL_SWIN, knee, phantom_task, write_images
+from PIL import ImageOps
+
+from kneesearch.data.dataset import load_dataset
+from kneesearch.spec.schema import Data
+
+from kneesearch.files import read_json
+from kneesearch.models import build
+from kneesearch.spec.families import FAMILIES
+from kneesearch.spec.settings import PIPELINE_COMPONENTS, Augment, Settings, Train, switches
+from kneesearch.training import checkpoints
+from kneesearch.training.batches import batch_slices, draw_warps, epoch_order, warp
+from kneesearch.training.costs import measure_costs
+from kneesearch.training.execute import complete, execute
+from kneesearch.training.jobs import PREDICTIONS, RECORD, Job
+from kneesearch.training.loop import Training
+from kneesearch.training.objective import losses
+from kneesearch.training.predict import probabilities
+
+CPU = torch.device("cpu")
+
+
+def small(model=SMALL_SE, **train):
+    return Settings(model=model, train={"epochs": 1, "batch_size": 16, "lr": 3e-3} | train)
+
+
+def job_for(settings, folder, task=None):
+    return Job(folder, settings, 1, task or phantom_task(settings), runs={folder / "run": settings})
+
+
+def predictions(job):
+    assert execute(job, CPU).error == ""
+    return np.load(job.folder / "run" / PREDICTIONS)["test"]
+
+
+@pytest.mark.parametrize(
+    ("model", "component"),
+    [(model, name) for model in (SMALL_SE, SMALL_SWIN) for name in FAMILIES[model["family"]].components],
+    ids=str,
+)
+def test_each_model_component_changes_the_predictions(tmp_path, model, component):
+    on, off = (predictions(job_for(small(model | {component: v}), tmp_path / str(v))) for v in (True, False))
+    assert np.abs(on - off).max() > 1e-4
+
+
+@pytest.mark.parametrize("component", PIPELINE_COMPONENTS)
+def test_each_pipeline_component_changes_the_predictions(tmp_path, awkward_dataset, component):
+    key, *values = PIPELINE_COMPONENTS[component]
+    results = []
+    for value in values:
+        settings = small().edit({key: value})
+        task = awkward_dataset.task(settings.preprocess, 0, QUIET)
+        results.append(predictions(job_for(settings, tmp_path / str(value), task)))
+    assert np.abs(results[0] - results[1]).max() > 1e-6
+
+
+@pytest.fixture(scope="module")
+def awkward_dataset(tmp_path_factory):
+    """Gives every preprocessing step something to do: wide images, a negative and uneven classes."""
+    images = {f"{i % 3 // 2}/{i}.png": knee(i, i % 3).resize((140, 120)) for i in range(45)}
+    images["0/0.png"] = ImageOps.invert(images["0/0.png"])
+    for image in images.values():
+        image.putpixel((5, 60), 255)
+    root = write_images(tmp_path_factory.mktemp("awkward"), images)
+    return load_dataset(Data(path=str(root), image_size=32), QUIET)
+
+
+@pytest.mark.parametrize(
+    "settings", [small(epochs=3, weight_averaging=True), small(SMALL_SWIN, epochs=3, optimizer="sgd")]
+)
+def test_pausing_after_each_epoch_changes_nothing(tmp_path, settings):
+    paused = job_for(settings, tmp_path / "paused")
+    for epoch in (1, 2):
+        outcome = execute(replace(paused, until=epoch, runs={}), CPU)
+        assert (len(outcome.curve), outcome.finished) == (epoch, False)
+    straight = job_for(settings, tmp_path / "straight")
+    np.testing.assert_array_equal(predictions(paused), predictions(straight))
+    curves = [read_json(job.folder / "run" / RECORD)["curve"] for job in (paused, straight)]
+    assert [epoch["val_loss"] for epoch in curves[0]] == [epoch["val_loss"] for epoch in curves[1]]
+
+
+def test_a_torn_checkpoint_is_trained_again(tmp_path):
+    (tmp_path / checkpoints.CHECKPOINT).write_bytes(b"torn")
+    np.testing.assert_array_equal(
+        predictions(job_for(small(), tmp_path)), predictions(job_for(small(), tmp_path / "new"))
+    )
+
+
+def test_variants_see_the_same_augmented_batches():
+    seen = []
+    for model in (SMALL_SE, SMALL_SE | {"se": False, "bigru": False}):
+        training = Training(small(model), 5, phantom_task(small()), CPU)
+        seen.append([])
+        training.model.register_forward_pre_hook(lambda _, inputs: seen[-1].append(inputs[0]))
+        training.run_epoch()
+        training.run_epoch()
+    assert torch.equal(torch.cat(seen[0]), torch.cat(seen[1]))
+
+
+def test_the_best_validation_epoch_is_the_one_scored_and_patience_stops(tmp_path):
+    job = job_for(small(epochs=40, patience=2, lr=0.05, schedule="constant", select="accuracy"), tmp_path)
+    predictions(job)
+    record = read_json(tmp_path / "run" / RECORD)
+    assert record["best_epoch"] == len(record["curve"]) - 2
+    assert record["metrics"]["val_loss"] == pytest.approx(record["curve"][-3]["val_loss"])
+    assert record["metrics"]["val_accuracy"] == max(epoch["val_accuracy"] for epoch in record["curve"])
+
+
+def test_feln_reuses_the_trained_backbone_and_is_saved(tmp_path):
+    settings = small(SMALL_SWIN)
+    job = job_for(settings.backbone(), tmp_path)
+    predictions(job)
+    steps = []
+    assert not execute(replace(job, runs={tmp_path / "feln": settings}), CPU, steps.append).error
+    assert steps == []
+    model = build(image_size=32, **settings.model)
+    model.load_state_dict(checkpoints.load(tmp_path / "weights.safetensors")[0])
+    model.feln.restore(checkpoints.load(tmp_path / "feln" / "feln.safetensors")[0])
+    again = probabilities(model, torch.tensor(np.load(job.task.images)), job.task.test, settings)
+    np.testing.assert_allclose(again, np.load(tmp_path / "feln" / PREDICTIONS)["test"], atol=1e-4)
+
+
+def test_divergence_is_an_outcome_not_a_crash(tmp_path):
+    outcome = execute(job_for(small(lr=1e30, optimizer="sgd"), tmp_path), CPU)
+    assert outcome.diverged
+    assert "not finite" in outcome.error
+
+
+def test_the_ordinal_loss_punishes_far_misses_more():
+    logits, label = torch.tensor([[0.0, 3, 0, 0], [0, 0, 0, 3]]), torch.tensor([0, 0])
+    plain, ordinal = (losses(logits, label, Train(loss=loss)) for loss in ("cross_entropy", "ordinal"))
+    assert plain[0] == pytest.approx(plain[1])
+    assert ordinal[1] > ordinal[0] + 1
+
+
+def test_balanced_sampling_evens_out_the_classes():
+    labels = (torch.arange(2000) < 100).long()
+    assert labels[
+        epoch_order(labels, True, torch.Generator().manual_seed(0))
+    ].float().mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_no_batch_has_one_image():
+    assert [len(range(33)[batch]) for batch in batch_slices(33, 16)] == [16, 16]
+    assert [len(range(34)[batch]) for batch in batch_slices(34, 16)] == [16, 16, 2]
+
+
+def test_rotating_a_wide_image_keeps_circles_round():
+    y, x = torch.meshgrid(torch.arange(32) - 15.5, torch.arange(64) - 31.5, indexing="ij")
+    blob = torch.exp(-(x**2 + y**2) / 50).expand(4, 1, -1, -1)
+    warps = draw_warps(
+        4, Augment(max_degrees=90, scale=False, translation=False), 2, torch.Generator().manual_seed(0)
+    )
+    torch.testing.assert_close(warp(blob, warps), blob, atol=0.02, rtol=0)
+
+
+def test_costs_count_the_recurrent_layers():
+    with_lstm, without = (
+        measure_costs(build(image_size=32, **SMALL_SE | {"bilstm": on}), torch.zeros(4, 1, 32, 32))
+        for on in (True, False)
+    )
+    tokens, directions, gates, units, width = 16, 2, 4, 8, 16
+    assert with_lstm["flops"] - without["flops"] == 2 * tokens * directions * gates * units * (width + units)
+    assert with_lstm["peak_mb"] > without["peak_mb"] > 0
