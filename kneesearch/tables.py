@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 import zipfile
 from collections.abc import Callable
 from itertools import islice
@@ -11,6 +12,7 @@ from pathlib import Path
 import charset_normalizer
 import numpy as np
 import pandas as pd
+from pandas.errors import ParserError, ParserWarning
 
 from kneesearch.errors import InputError
 from kneesearch.files import atomic
@@ -38,10 +40,12 @@ def read_table(path: Path, is_header: IsHeader, expected: str, numbers: str = "$
     if not path.is_file():
         raise InputError(f"{path}: there is no such file")
     try:
-        found = (
-            sheets(path, is_header) if path.suffix.lower() == ".xlsx" else delimited(path, is_header, numbers)
-        )
-    except (csv.Error, pd.errors.ParserError, zipfile.BadZipFile, KeyError, OSError) as error:
+        with warnings.catch_warnings(
+            action="error", category=ParserWarning
+        ):  # It warns where it drops cells.
+            is_book = path.suffix.lower() == ".xlsx"
+            found = sheets(path, is_header) if is_book else delimited(path, is_header, numbers)
+    except (csv.Error, ParserError, ParserWarning, zipfile.BadZipFile, KeyError, OSError) as error:
         raise InputError(f"{path}: not readable as a table: {str(error).strip()}") from None
     if not found:
         raise InputError(f"{path}: found no header row with {expected}")

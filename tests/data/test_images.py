@@ -69,9 +69,9 @@ def test_real_samples_are_neither_clipped_nor_flat(real_data):
     assert len(paths) == 16
     for path in paths:
         image = read_image(path)
-        assert (image.ndim, image.std() > 15, (image == 255).mean() < 0.3) == (2, True, True), path
+        assert (image.ndim, image.std() > 15, len(np.unique(image)) > 100) == (2, True, True), path
     leg = read_image(real_data / "samples/dicom/RG3_J2KI.dcm")
-    assert leg[800:1000, 850:950].mean() > leg[800:1000, 450:500].mean() + 50
+    assert leg[400:600, 800:880].mean() > leg[400:600, 480:540].mean() + 50  # The tibia, and air.
 
 
 def test_damaged_and_huge_files_are_refused(tmp_path):

@@ -2,6 +2,7 @@ import shutil
 import zipfile
 
 import boto3
+import openpyxl
 import pandas as pd
 import pytest
 from helpers import free_port, knee, write_images
@@ -47,7 +48,7 @@ def test_a_download_with_wrappers_junk_and_auto_test(tmp_path):
         (tmp_path / "archive/Knee data v2/Train/0" / junk).write_text("x")
     found = listing(tmp_path)
     assert rows(found, "label", "split") == [["0", "train"], ["1", "train"], ["0", "val"], ["1", "test"]]
-    assert sorted(found.skipped.values()) == ["has no label", "in auto_test"]
+    assert sorted(found.skipped.values()) == ["in auto_test", "outside the given splits"]
 
 
 @pytest.mark.parametrize(
@@ -127,9 +128,10 @@ def test_manifests_as_people_save_them(images, text, encoding, suffix):
         path.write_bytes(text.encode(encoding))
     else:
         separator = max(";\t,", key=text.count)
-        pd.DataFrame([line.split(separator) for line in text.splitlines()]).to_excel(
-            path, header=False, index=False
-        )
+        book = openpyxl.Workbook()
+        for line in text.splitlines():
+            book.active.append([int(cell) if cell in ("7", "12") else cell for cell in line.split(separator)])
+        book.save(path)
     expected = [["scans/007.png", "007", "0"], ["scans/b.JPG", "007", "2"], ["scans/é.png", "12", "2"]]
     for source in (path, images):
         found = listing(source)

@@ -9,8 +9,8 @@ from safetensors.torch import save_file
 
 from kneesearch import InputError
 from kneesearch.models import build
-from kneesearch.models.windows import SwinBlock
 from kneesearch.models.classifier import Parts
+from kneesearch.models.windows import SwinBlock
 from kneesearch.spec.families import FAMILIES
 
 SUBSETS = [

@@ -29,7 +29,10 @@ def test_grad_cam_finds_a_planted_cue_and_depends_on_the_weights(tmp_path, model
     task = Task(
         str(tmp_path / "images.npy"), labels, ("clean", "cue"), True, rows[:130], rows[130:160], rows[160:]
     )
-    settings = Settings(model=model, train={"epochs": 8, "batch_size": 10, "lr": 3e-3})
+    # Normalising would spread the cue's brightness over the whole image.
+    settings = Settings(
+        model=model, preprocess={"normalize": False}, train={"epochs": 8, "batch_size": 10, "lr": 3e-3}
+    )
     job, cpu = Job(tmp_path, settings, 0, task), torch.device("cpu")
     trained = complete(job, settings, train(job, cpu, lambda epochs: None)[1], cpu)
 
@@ -40,9 +43,10 @@ def test_grad_cam_finds_a_planted_cue_and_depends_on_the_weights(tmp_path, model
     )
 
     def hits(maps):
-        peaks = np.column_stack(np.unravel_index(maps.flatten(1).argmax(1), (SIDE, SIDE)))
+        peaks = np.column_stack(np.unravel_index(maps.flatten(1).argmax(1).numpy(), (SIDE, SIDE)))
         return (np.abs(peaks - corners[cued] - CUE / 2).max(1) <= CUE).mean()
 
+    assert (trained(x).argmax(1) == 1).all()
     maps = grad_cam(trained, x, asked)
     assert hits(maps) >= 0.9  # By chance, an eighth would.
     torch.manual_seed(1)

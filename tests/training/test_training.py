@@ -7,16 +7,15 @@ from helpers import QUIET, SMALL_SE, SMALL_SWIN, knee, phantom_task, write_image
 from PIL import ImageOps
 
 from kneesearch.data.dataset import load_dataset
-from kneesearch.spec.schema import Data
-
 from kneesearch.files import read_json
 from kneesearch.models import build
 from kneesearch.spec.families import FAMILIES
-from kneesearch.spec.settings import PIPELINE_COMPONENTS, Augment, Settings, Train, switches
+from kneesearch.spec.schema import Data
+from kneesearch.spec.settings import PIPELINE_COMPONENTS, Augment, Settings, Train
 from kneesearch.training import checkpoints
 from kneesearch.training.batches import batch_slices, draw_warps, epoch_order, warp
 from kneesearch.training.costs import measure_costs
-from kneesearch.training.execute import complete, execute
+from kneesearch.training.execute import execute
 from kneesearch.training.jobs import PREDICTIONS, RECORD, Job
 from kneesearch.training.loop import Training
 from kneesearch.training.objective import losses
@@ -62,7 +61,7 @@ def test_each_pipeline_component_changes_the_predictions(tmp_path, awkward_datas
 @pytest.fixture(scope="module")
 def awkward_dataset(tmp_path_factory):
     """Gives every preprocessing step something to do: wide images, a negative and uneven classes."""
-    images = {f"{i % 3 // 2}/{i}.png": knee(i, i % 3).resize((140, 120)) for i in range(45)}
+    images = {f"{i % 4 % 3}/{i}.png": knee(i, i % 4 % 3).resize((140, 120)) for i in range(45)}
     images["0/0.png"] = ImageOps.invert(images["0/0.png"])
     for image in images.values():
         image.putpixel((5, 60), 255)

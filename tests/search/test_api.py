@@ -1,0 +1,131 @@
+"""Sweeps through `kneesearch.sweep`, all in one process, on a Ray that is already running."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import SMALL_SE, SMALL_SWIN, TINY, changed, mlflow_runs
+
+import kneesearch
+from kneesearch.search.local_ray import ray_is_running, ray_session
+from kneesearch.spec.loading import built_in_specs
+
+PLUGGED_IN = {
+    "data": {"path": "phantoms:90", "image_size": 32},
+    "model": {"family": "plugged_in:Model"},
+    "train": {"epochs": 3, "batch_size": 16},
+    "seeds": [1],
+    "resources": {"slots": 1, "gpus": 0},
+}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def users_ray():
+    with pytest.MonkeyPatch.context() as patch, ray_session(2):
+        patch.syspath_prepend(Path(__file__).parent)
+        yield
+        assert ray_is_running()
+
+
+def sweep(spec, out):
+    return kneesearch.sweep(spec, out=out, quiet=True)
+
+
+def shrunk(model):
+    """The same architecture with few weights, none of them pretrained."""
+    if model["family"] in ("se_transformer", "swin_o_nets"):
+        small = SMALL_SE if model["family"] == "se_transformer" else SMALL_SWIN | {"pretrained": False}
+        return model | small
+    name = model.get("name", "")
+    smaller = {"vgg": {"mlp_ratio": 0.02}, "vit": {"depth": 1}, "densenet": {"block_config": [1, 1, 1, 1]}}
+    arguments = next((value for kind, value in smaller.items() if name.startswith(kind)), {})
+    return model | ({"pretrained": False, "arguments": arguments} if name else {})
+
+
+@pytest.mark.parametrize("name", built_in_specs())
+def test_every_built_in_spec_runs_at_a_tiny_size(tmp_path, name):
+    spec = kneesearch.load_spec(name, data="phantoms:15").model_dump(mode="json")
+    spec |= {"model": shrunk(spec["model"]), "seeds": [1], "resources": {"slots": 1}}
+    spec["data"]["image_size"], spec["train"]["epochs"], spec["report"]["endpoints"] = 32, 1, None
+    for baseline in spec["ablation"]["baselines"].values():
+        baseline["model"] = shrunk(baseline["model"])
+    if spec["tune"]:
+        spec["tune"]["trials_per_variant"] = 2
+    result = sweep(spec, tmp_path)
+    assert result.results["missing"] == []
+    assert not any(trial["error"] for trial in result.results["trials"])
+    table = pd.read_csv(tmp_path / "predictions.csv")
+    distinct = {tuple(rows.p_healthy) for _, rows in table.groupby("variant")}
+    assert len(distinct) == len(result.runs) == len(result.results["variants"])
+    if name == "swin-o-nets-tuned":  # Eight variants, of which four differ from another only by FELN.
+        assert (len(result.trials), len(list((tmp_path / "records" / "trainings").iterdir()))) == (8, 4)
+        assert len(result.contrasts) == 6
+
+
+def test_folds_tune_inside_each_fold_and_pool_their_predictions(tmp_path):
+    spec = changed(TINY, ablation={"components": ["se"]}, seeds=[1, 2], resources={"slots": 1})
+    spec["data"]["folds"], spec["train"]["epochs"] = 3, 1
+    spec["tune"] |= {"trials_per_variant": 2, "seeds_per_trial": 2}
+    result = sweep(spec, tmp_path)
+    assert result.trials.groupby(["variant", "fold"]).size().tolist() == [2] * 6
+    assert (len(result.runs), result.results["test_images"]) == (12, 180)
+    assert result.contrasts.exploratory.all()
+    assert "sensitivity" in result.results["variants"][0]["endpoints"][">= severe"]
+
+
+def test_the_search_design_sends_distinct_finalists_to_the_final_runs(tmp_path):
+    ablation = {"design": "search", "components": ["mhcsa", "feln"], "finalists": 2}
+    spec = changed(TINY, model=SMALL_SWIN, ablation=ablation, seeds=[1], resources={"slots": 1})
+    spec["train"]["epochs"], spec["tune"]["trials_per_variant"] = 1, 5
+    result = sweep(spec, tmp_path)
+    best = result.trials.loc[result.trials.score.idxmax()]
+    first, second = (variant["components"] for variant in result.results["variants"])
+    assert first == {name: best[f"params.model.{name}"] for name in ("mhcsa", "feln")}
+    assert second != first
+
+
+def test_failed_and_diverged_trials_fail_alone_and_are_recorded_as_such(tmp_path):
+    space = {"model.fault": {"choice": ["", "memory", "nan"]}}
+    spec = changed(
+        PLUGGED_IN,
+        model={"family": "plugged_in:Model", "fault": ""},
+        tune={"trials_per_variant": 8, "space": space},
+    )
+    result = sweep(spec, tmp_path)
+    states = result.trials.groupby("params.model.fault").state.agg(set).to_dict()
+    assert (states["memory"], states["nan"]) == ({"failed"}, {"diverged"})
+    assert "out of memory" in result.report.read_text()
+    assert result.results["variants"][0]["chosen"] == [{"model.fault": ""}]
+
+
+def test_a_failing_run_is_reported_and_the_others_stand(tmp_path):
+    spec = changed(
+        PLUGGED_IN, ablation={"variants": {"good": {"hidden": False}, "bad": {"model.fault": "memory"}}}
+    )
+    with pytest.raises(kneesearch.SweepError, match=r"1 run\(s\) failed: MemoryError"):
+        sweep(spec, tmp_path)
+    results = kneesearch.SweepResult(tmp_path).results
+    assert [(run["variant"], run["error"]) for run in results["missing"]] == [
+        ("bad", "MemoryError: out of memory")
+    ]
+    assert results["contrasts"][0]["verdict"] == "descriptive"
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"seeds": list(range(50))},
+        {"tune": {"trials_per_variant": 500, "space": {"train.lr": {"uniform": [0.1, 0.2]}}}},
+    ],
+)
+def test_a_sweep_in_which_everything_fails_stops_early(tmp_path, more):
+    with pytest.raises(kneesearch.SweepError, match=r"every .* failed.*out of memory"):
+        sweep(changed(PLUGGED_IN, model={"family": "plugged_in:Model", "fault": "memory"}, **more), tmp_path)
+    assert [run.info.status for run in mlflow_runs(tmp_path, "sweep")] == ["FAILED"]
+
+
+def test_a_dead_workers_run_resumes_with_the_same_result(tmp_path):
+    variants = {"calm": {}, "killed": {"model.once": str(tmp_path / "died")}}
+    result = sweep(changed(PLUGGED_IN, ablation={"variants": variants}), tmp_path / "out")
+    assert (tmp_path / "died").exists()
+    assert result.runs.test_loss.nunique() == 1

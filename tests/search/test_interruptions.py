@@ -1,0 +1,37 @@
+import signal
+import subprocess
+import time
+
+import psutil
+from helpers import command, mlflow_runs, run_cli
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert process.poll() is None and time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_an_interrupted_and_then_killed_sweep_ends_as_an_undisturbed_one(swept, tmp_path):
+    spec, undisturbed, _ = swept
+    out = tmp_path / "out"
+    for stop, records in ((signal.SIGINT, "studies/*/trial-1.json"), (signal.SIGKILL, "runs/*/record.json")):
+        driver = subprocess.Popen(command("sweep", spec, "--out", out), stderr=subprocess.PIPE, text=True)
+        wait_for(lambda records=records: any(out.glob(f"records/{records}")), driver)
+        started = psutil.Process(driver.pid).children(recursive=True)
+        if stop == signal.SIGKILL:
+            driver.send_signal(signal.SIGSTOP)
+            assert "another sweep is running" in run_cli("sweep", spec, "--out", out, status=2).stderr
+        driver.send_signal(stop)
+        said = driver.communicate(timeout=120)[1]
+        assert driver.returncode != 0
+        assert "Traceback" not in said
+        alive = psutil.wait_procs(started, timeout=90)[1]
+        assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
+    run_cli("sweep", spec, "--out", out)
+    assert (out / "predictions.csv").read_text() == (undisturbed / "predictions.csv").read_text()
+    names, expected = (
+        sorted((run.info.run_name, run.info.status) for run in mlflow_runs(o)) for o in (out, undisturbed)
+    )
+    assert names == expected
