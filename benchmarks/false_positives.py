@@ -65,9 +65,7 @@ def main(replicates=3000):
         ]
         print(f"| {noise} | {seeds} | {images} | {' | '.join(cells)} |", flush=True)
         worst = max(worst, null[:, 0].max())
-    print(
-        f"\nPercentages, for {' / '.join(METRICS)}. Highest false positives: {worst:.1%}; target {TARGET:.0%}."
-    )
+    print(f"\nPercentages, for {' / '.join(METRICS)}. Highest false positives: {worst:.1%}; target {TARGET:.0%}.")
     sys.exit(int(worst > TARGET))
 
 

@@ -1,8 +1,8 @@
-# The links that `kneesearch ui` prints. Each lists one role's runs in the MLflow table.
+# The views that `kneesearch ui` saves and links to. Each lists one role's runs, best on validation data first.
 # `{metric}` is the sweep's primary metric. The components are added as columns.
 Variants:
   role: variant
-  metrics: ["test_{metric}", "test_{metric}_sd", "val_selected_{metric}", test_accuracy]
+  metrics: ["test_{metric}", "test_{metric}_sd", "val_selected_{metric}"]
   params: []
 Final runs:
   role: run

@@ -40,9 +40,7 @@ def read_table(path: Path, is_header: IsHeader, expected: str, numbers: str = "$
     if not path.is_file():
         raise InputError(f"{path}: there is no such file")
     try:
-        with warnings.catch_warnings(
-            action="error", category=ParserWarning
-        ):  # It warns where it drops cells.
+        with warnings.catch_warnings(action="error", category=ParserWarning):  # It warns where it drops cells.
             is_book = path.suffix.lower() == ".xlsx"
             found = sheets(path, is_header) if is_book else delimited(path, is_header, numbers)
     except (csv.Error, ParserError, ParserWarning, zipfile.BadZipFile, KeyError, OSError) as error:
@@ -57,8 +55,7 @@ def read_table(path: Path, is_header: IsHeader, expected: str, numbers: str = "$
         raise InputError(f"{path}: the column '{max(keys, key=keys.count)}' is there twice")
     table = pd.DataFrame({name: clean(cells[index]) for index, name in enumerate(header) if name})
     filled = [
-        column.notna() if column.dtype.kind != "O" else ~column.isin(["", name])
-        for name, column in table.items()
+        column.notna() if column.dtype.kind != "O" else ~column.isin(["", name]) for name, column in table.items()
     ]
     return table[np.any(filled, axis=0)]  # Without empty rows and repeated headers.
 
@@ -130,6 +127,4 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 def read_own_csv(path: Path) -> pd.DataFrame:
     """What `write_csv` wrote: `p_*` columns as numbers, all others as text."""
     table = pd.read_csv(path, dtype=object, na_filter=False)
-    return pd.DataFrame(
-        {n: c.astype(float) if str(n).startswith("p_") else clean(c) for n, c in table.items()}
-    )
+    return pd.DataFrame({n: c.astype(float) if str(n).startswith("p_") else clean(c) for n, c in table.items()})

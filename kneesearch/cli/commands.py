@@ -18,9 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-Overrides = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change any key of the spec.")
-]
+Overrides = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change any key of the spec.")]
 
 
 @app.command()
@@ -107,9 +105,7 @@ def report(
 
 @app.command()
 def compare(
-    predictions: Annotated[
-        Path, Argument(help="A table of variant, seed, image, patient, label, p_<class>...")
-    ],
+    predictions: Annotated[Path, Argument(help="A table of variant, seed, image, patient, label, p_<class>...")],
     metric: Annotated[str, Option(help="The primary metric.")] = "macro_f1",
     reference: Annotated[str | None, Option(help="The variant that the others are compared with.")] = None,
     out: Annotated[Path | None, Option(help="Also write the full report into this folder.")] = None,

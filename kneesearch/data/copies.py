@@ -92,8 +92,8 @@ def nearest(sketches: np.ndarray) -> Neighbours:
 
 def find_copies(thumbnails: Sequence[np.ndarray], neighbours: Neighbours) -> list[tuple[int, int]]:
     rows, columns = np.nonzero(np.abs(neighbours.correlation) >= WORTH_A_LOOK)
-    pairs = {(min(pair), max(pair)) for pair in zip(rows, neighbours.index[rows, columns], strict=True)}
-    return [(int(a), int(b)) for a, b in sorted(pairs) if same_picture(thumbnails[a], thumbnails[b])]
+    pairs = np.unique(np.sort(np.column_stack([rows, neighbours.index[rows, columns]])), axis=0)
+    return [(a, b) for a, b in pairs.tolist() if same_picture(thumbnails[a], thumbnails[b])]
 
 
 def find_negatives(neighbours: Neighbours) -> np.ndarray:

@@ -58,9 +58,7 @@ class Dataset:
 
     def decoded(self, steps: Preprocess, progress: Progress) -> Path:
         """The cache file of all images after these steps, decoded now if it does not exist."""
-        path = (
-            cache_folder("images") / f"{digest(self._contents, steps.model_dump(exclude={'normalize'}))}.npy"
-        )
+        path = cache_folder("images") / f"{digest(self._contents, steps.model_dump(exclude={'normalize'}))}.npy"
         if path.exists():
             return path
 
@@ -69,9 +67,7 @@ class Dataset:
 
         shape = (len(self.table), *input_shape(self.image_size, steps))
         with atomic(path) as scratch, scratch.open("wb") as file, image_threads() as pool:
-            np.lib.format.write_array_header_1_0(
-                file, {"descr": "|u1", "fortran_order": False, "shape": shape}
-            )
+            np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
             images = pool.map(load, self.table.image, self.table.negative)
             for image in progress.track("Decoding images", images, shape[0]):
                 file.write(image.tobytes())

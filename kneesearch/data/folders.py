@@ -19,9 +19,7 @@ MOST_GRADES = 10
 
 def split_name(text: str) -> str:
     """`train`, `val` or `test` for any usual spelling of them, and otherwise nothing."""
-    found = re.fullmatch(
-        r"(train|val|test)(ing|id|idate|idation)?(set|data|dataset|images)?", header_key(text)
-    )
+    found = re.fullmatch(r"(train|val|test)(ing|id|idate|idation)?(set|data|dataset|images)?", header_key(text))
     return found[1] if found else ""
 
 
@@ -95,9 +93,7 @@ def from_folders(root: Path, images: list[str], known: Collection[str]) -> pd.Da
         below[folder] = path[at + 1 :]
     depth = class_level(set(below.values()), known, root)
     if depth is None:
-        below = {
-            folder: tuple(part for part in path if not split_name(part)) for folder, path in parts.items()
-        }
+        below = {folder: tuple(part for part in path if not split_name(part)) for folder, path in parts.items()}
         depth = class_level(set(below.values()), known, root)
     label = {f: path[depth] if depth is not None and depth < len(path) else "" for f, path in below.items()}
     split = {folder: split_in(f"{folder}/") for folder in folders}

@@ -1,7 +1,7 @@
 """Which images a data set has, with the labels, patients and splits that its files and the spec give them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
@@ -34,36 +34,50 @@ class Listing:
     notes: list[str]
 
 
-def read_source(data: Data, subgroups: list[str]) -> tuple[Path, pd.DataFrame, list[str]]:
+@dataclass(frozen=True)
+class Source:
+    root: Path
+    table: pd.DataFrame
+    unlisted: set[str] = field(default_factory=set)
+    """Images that a manifest does not name."""
+    notes: list[str] = field(default_factory=list)
+
+
+def read_manifest(path: Path, data: Data, subgroups: list[str]) -> Source:
+    images = walk(path.parent)[0]
+    table = from_manifest(path, images, data.columns, subgroups)
+    return Source(path.parent, table, set(images) - set(table.image))
+
+
+def read_source(data: Data, subgroups: list[str]) -> Source:
     path = local_path(data.path)
     if path.is_file():
         if path.suffix.lower() not in SUFFIXES:
             raise InputError(f"data.path: {path} is no folder, zip or manifest ({', '.join(SUFFIXES)})")
-        return path.parent, from_manifest(path, walk(path.parent)[0], data.columns, subgroups), []
+        return read_manifest(path, data, subgroups)
     images, others = walk(path)
     if not images:
         raise InputError(f"data.path: {data.path} holds no PNG, JPEG, TIFF, BMP or DICOM images")
     known = {label_key(label) for labels in (data.classes or {}).values() for label in labels}
     table = from_folders(path, images, known).assign(patient="", missing=False)
     labels = {label_key(label) for label in table.label} - {""}
+    needs_manifest = len(labels) < 2 or bool(subgroups)
     sheets = [path / name for name in others if name.lower().endswith(SUFFIXES)]
-    # A lone manifest knows more than folder names do: its patients must not be overlooked.
-    notes = []
     if len(sheets) == 1:
         try:
-            listed = from_manifest(sheets[0], walk(sheets[0].parent)[0], data.columns, subgroups)
-            if not labels or subgroups or (listed.patient != "").any():
-                return sheets[0].parent, listed, ["Labels come from the manifest in the data folder."]
+            listed = read_manifest(sheets[0], data, subgroups)
+            # Its patients must not be overlooked, even where folder names would give the classes.
+            if needs_manifest or (listed.table.patient != "").any():
+                return replace(listed, notes=["Labels come from the manifest in the data folder."] * bool(labels))
         except InputError:
-            if not labels or subgroups:
+            if needs_manifest:
                 raise
-    if len(labels) < 2 or subgroups:
+    if needs_manifest:
         need = "report.subgroups needs a manifest" if subgroups else "found fewer than two class folders"
         fix = f"Name the manifest: {some(sheets)}." if sheets else "Use one folder a class, or a manifest."
         raise InputError(f"data.path: {data.path}: {need}. {fix}")
-    if sheets:
-        notes.append("Labels come from folder names. To use a sheet in the folder, name it in data.path.")
-    return path, table, notes
+    unused = "Labels come from folder names. To use a sheet in the folder, name it in data.path."
+    return Source(path, table, notes=[unused] * bool(sheets))
 
 
 def apply_split_file(table: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -108,9 +122,7 @@ def name_classes(labels: pd.Series, given: dict[str, list[str]] | None) -> tuple
     if named.isna().any():
         raise InputError(f"data.classes: the labels {some(labels[named.isna()].unique())} are in no class")
     if empty := [name for name in classes if name not in set(named.unique())]:
-        raise InputError(
-            f"data.classes: no image is labelled {some(empty)}; there are {some(labels.unique())}"
-        )
+        raise InputError(f"data.classes: no image is labelled {some(empty)}; there are {some(labels.unique())}")
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise InputError(f"data: needs 2 to {MAX_CLASSES} classes, but has {len(classes)}: {some(classes)}")
     return named, classes, ordered
@@ -124,8 +136,8 @@ def patients_by_pattern(images: pd.Series, pattern: str) -> list[str]:
 
 
 def list_images(data: Data, subgroups: list[str]) -> Listing:
-    root, table, notes = read_source(data, subgroups)
-    skipped: dict[str, str] = {}
+    source = read_source(data, subgroups)
+    root, table, skipped = source.root, source.table, dict.fromkeys(source.unlisted, "not in the manifest")
 
     def skip(rows: pd.Series, reason: str) -> pd.DataFrame:
         skipped.update(dict.fromkeys(table.image[rows], reason))
@@ -148,4 +160,4 @@ def list_images(data: Data, subgroups: list[str]) -> Listing:
     if data.patient_pattern:
         table["patient"] = patients_by_pattern(table.image, data.patient_pattern)
     table = table.sort_values("image", ignore_index=True)
-    return Listing(root, table, skipped, classes, ordered, (root / phantoms.MARKER).exists(), notes)
+    return Listing(root, table, skipped, classes, ordered, (root / phantoms.MARKER).exists(), source.notes)

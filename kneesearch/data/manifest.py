@@ -88,9 +88,7 @@ def from_manifest(path: Path, images: list[str], columns: Columns, subgroups: li
     Args:
         images: the images under the manifest's folder.
     """
-    sheet = read_table(
-        path, lambda row: all(candidates(role, row, columns) for role in ("image", "label")), EXPECTED
-    )
+    sheet = read_table(path, lambda row: all(candidates(role, row, columns) for role in ("image", "label")), EXPECTED)
     found = {role: find_column(role, sheet, columns, path) for role in HEADERS}
     table = pd.DataFrame({role: sheet[name] if name else "" for role, name in found.items()}, dtype=object)
     headers = {header_key(header): header for header in sheet}

@@ -49,7 +49,5 @@ def write(folder: Path, patients: int) -> None:
                 grade = patient % len(CLASSES) if rng.random() < 0.75 else int(rng.integers(len(CLASSES)))
                 name = f"images/synthetic-{patient:05}-{side}.png"
                 # Uncompressed, or the file's size would give the grade away.
-                cv2.imencode(".png", draw(grade, rng), [cv2.IMWRITE_PNG_COMPRESSION, 0])[1].tofile(
-                    folder / name
-                )
+                cv2.imencode(".png", draw(grade, rng), [cv2.IMWRITE_PNG_COMPRESSION, 0])[1].tofile(folder / name)
                 manifest.writerow([name, f"synthetic-{patient:05}", CLASSES[grade], side])

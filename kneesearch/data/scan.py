@@ -79,7 +79,7 @@ def examine(path: Path) -> tuple[dict[str, Any], np.ndarray | None]:
     thumbnail = cv2.resize(image.pixels, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA)
     facts = {
         "error": "",
-        "pixels": f"{hashlib.sha256(np.ascontiguousarray(image.pixels)).hexdigest()[:24]}-{width}",
+        "pixels": f"{hashlib.sha256(image.pixels.tobytes()).hexdigest()[:24]}-{width}",
         "width": width,
         "height": height,
         "bytes": path.stat().st_size,
@@ -91,7 +91,8 @@ def examine(path: Path) -> tuple[dict[str, Any], np.ndarray | None]:
 
 
 def look(files: dict[str, Path], warped: bool, progress: Progress) -> dict[str, Any]:
-    facts, shown = {}, {}
+    facts = {}
+    shown: dict[str, None] = {}
     sketches = np.empty((len(files), *SKETCH_SHAPE), np.float32)
     with image_threads() as pool, tempfile.TemporaryDirectory(dir=cache_folder("audits")) as scratch:
         thumbnails = Thumbnails(Path(scratch) / "thumbnails")
@@ -102,7 +103,7 @@ def look(files: dict[str, Path], warped: bool, progress: Progress) -> dict[str, 
                 if thumbnail is not None and fact["pixels"] not in shown:
                     sketches[len(shown)] = sketch(thumbnail)
                     shown[fact["pixels"]] = None
-                    store.write(thumbnail)
+                    store.write(thumbnail.tobytes())
         pixels = list(shown)
         if not pixels:
             return {"facts": facts, "copies": [], "negatives": []}

@@ -81,7 +81,7 @@ def download(url: str) -> Path:
     try:
         client = boto3.client("s3")
         wanted = key if name.lower().endswith(".zip") else prefix
-        objects = {}
+        objects: dict[str, tuple[int, str]] = {}
         for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=wanted):
             files = (item for item in page.get("Contents", []) if not item["Key"].endswith("/"))
             objects |= {item["Key"].removeprefix(prefix): (item["Size"], item["ETag"]) for item in files}

@@ -87,9 +87,7 @@ def agreement(one: np.ndarray, other: np.ndarray, places: np.ndarray, other_plac
         return abs(first)
     try:
         stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-3)
-        warp = cv2.findTransformECC(
-            target, source * np.float32(np.sign(first)), warp, cv2.MOTION_AFFINE, stop
-        )[1]
+        warp = cv2.findTransformECC(target, source * np.float32(np.sign(first)), warp, cv2.MOTION_AFFINE, stop)[1]
     except cv2.error:  # No convergence.
         return abs(first)
     return abs(compare(warp))
@@ -99,9 +97,7 @@ def textured(image: np.ndarray) -> np.ndarray:
     return cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
 
 
-def find_warped_copies(
-    thumbnails: Sequence[np.ndarray], pool: Executor, progress: Progress
-) -> list[tuple[int, int]]:
+def find_warped_copies(thumbnails: Sequence[np.ndarray], pool: Executor, progress: Progress) -> list[tuple[int, int]]:
     count = len(thumbnails)
 
     def keypoints_of(image: int) -> tuple[np.ndarray, np.ndarray]:

@@ -21,9 +21,7 @@ def plug_in(path: str) -> Callable[..., nn.Module]:
         ) from error
 
 
-def build(
-    family: str, num_classes: int = 3, image_size: int | tuple[int, int] = 224, **options: Any
-) -> nn.Module:
+def build(family: str, num_classes: int = 3, image_size: int | tuple[int, int] = 224, **options: Any) -> nn.Module:
     """Build a model that maps (N, 1 or 3, H, W) floats to class logits.
 
     All components are on unless switched off, as in `build("se_transformer", se=False)`. `image_size` is

@@ -91,7 +91,9 @@ class Bidirectional(nn.Module):
         self.cells = kind(width, units, batch_first=True, bidirectional=True)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return self.cells(tokens)[0]
+        self.cells.flatten_parameters()  # cuDNN wants them in one block, which a copied model's are not.
+        with torch.autocast(tokens.device.type, enabled=False):  # Rounding errors add up along a sequence.
+            return self.cells(tokens.float())[0]
 
 
 class SETransformer(Classifier):
@@ -121,9 +123,7 @@ class SETransformer(Classifier):
             self.bigru = Bidirectional(nn.GRU, width, units) if options.bigru else nn.Identity()
             width = 2 * units if options.bigru else width
         with part("dense"):
-            self.dense = nn.Sequential(
-                nn.Linear(width, options.dense_units), nn.ReLU(), nn.Dropout(options.dropout)
-            )
+            self.dense = nn.Sequential(nn.Linear(width, options.dense_units), nn.ReLU(), nn.Dropout(options.dropout))
         with part("head"):
             self.head = nn.Linear(options.dense_units, num_classes)
 

@@ -101,7 +101,7 @@ class Fusion(nn.Module):
     def forward(self, images: Tensor, stages: list[Tensor]) -> Tensor:
         full = self.full_resolution(images).contiguous(memory_format=torch.channels_last)
         shallow = [level.permute(0, 2, 3, 1) for level in (self.half_resolution(full), full)]
-        x, *skips = [*reversed(stages), *shallow]
+        x, *skips = stages[::-1] + shallow
         levels = []
         for step, to_common, skip in zip(self.steps, self.to_common, skips, strict=True):
             x = step(x, skip)

@@ -57,9 +57,7 @@ class Timm(Classifier):
         super().__init__()
         config = published(options.name)
         size = {"img_size": image_size} if config and config.fixed_input_size else {}
-        self.net = create(
-            options, num_classes=num_classes, drop_rate=options.dropout, **(size | options.arguments)
-        )
+        self.net = create(options, num_classes=num_classes, drop_rate=options.dropout, **(size | options.arguments))
         # Some of timm's heads scale their start by the number of classes, which with few gives huge logits.
         if isinstance(head := self.net.get_classifier(), nn.Linear):
             nn.init.normal_(head.weight, std=0.01)

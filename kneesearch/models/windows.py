@@ -84,8 +84,8 @@ class SpatialAttention(WindowAttention):
         index = offsets[..., 0] * (2 * windows.window - 1) + offsets[..., 1]
         bias = F.embedding(index, self.relative_position_bias_table).permute(2, 0, 1)
         mask = (bias + windows.inside(query).log()[:, None, None]).flatten(0, 1)[None].to(query.dtype)
-        attended = F.scaled_dot_product_attention(*(x.flatten(1, 2) for x in (query, key, value)), mask)
-        return attended.unflatten(1, (-1, self.heads))
+        query, key, value = (x.flatten(1, 2) for x in (query, key, value))
+        return F.scaled_dot_product_attention(query, key, value, mask).unflatten(1, (-1, self.heads))
 
 
 class ChannelAttention(WindowAttention):

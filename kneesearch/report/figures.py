@@ -57,9 +57,7 @@ def panels(results: Results, count: int, height: float = 2.9) -> tuple[Figure, l
     )
     lines = [Line2D([], [], color=colour, linewidth=3) for _, colour in shown]
     # A legend would drop a name that begins with an underscore.
-    figure.legend(
-        lines, [f" {variant['name']}" for variant, _ in shown], loc="lower center", ncols=legend_columns
-    )
+    figure.legend(lines, [f" {variant['name']}" for variant, _ in shown], loc="lower center", ncols=legend_columns)
     return figure, [figure.add_subplot(grid[index]) for index in range(count)]
 
 
@@ -83,9 +81,7 @@ def forest(results: Results) -> Figure:
             color=colour,
             markerfacecolor="white" if contrast["exploratory"] else colour,
         )
-        axes.text(
-            1.02, row, contrast["verdict"], color=colour, va="center", transform=axes.get_yaxis_transform()
-        )
+        axes.text(1.02, row, contrast["verdict"], color=colour, va="center", transform=axes.get_yaxis_transform())
     axes.set_yticks(range(len(contrasts)), labels)
     axes.set_ylim(len(contrasts) - 0.5, -0.5)
     side = "right" if direction(results["metric"]) > 0 else "left"
@@ -116,9 +112,7 @@ def roc_and_calibration(results: Results, predictions: Predictions) -> Figure:
         counts, *sums = (
             np.bincount(calibration_bin(confidence), w, CALIBRATION_BINS) for w in (None, confidence, right)
         )
-        calibration.plot(
-            *(ratio(total, counts)[counts > 0] for total in sums), ".-", color=colour, linewidth=1
-        )
+        calibration.plot(*(ratio(total, counts)[counts > 0] for total in sums), ".-", color=colour, linewidth=1)
     for axes, k in zip(by_class, present, strict=True):
         axes.set(
             title=f"ROC: {predictions.classes[k]} against the rest",

@@ -23,15 +23,11 @@ def verdict_sentence(contrast: dict[str, Any], results: Results) -> str:
         "inconclusive": f"This study cannot tell whether {variant} differs from {reference}",
         "descriptive": f"{variant} against {reference} is described, not tested, as {contrast['note']}",
     }
-    sentence = claims[contrast["verdict"]] + ", averaged over the other components" * (
-        contrast["kind"] != "pair"
-    )
+    sentence = claims[contrast["verdict"]] + ", averaged over the other components" * (contrast["kind"] != "pair")
     if not absent(contrast["difference"]):
         sentence += f": {TITLES[contrast['metric']]} {number(contrast['difference'], '+.3f')}"
     if contrast["verdict"] != "descriptive":
-        sentence += (
-            f" ({level(results)} {interval(contrast, '+.3f')}; Holm p {p_value(contrast['p_adjusted'])})"
-        )
+        sentence += f" ({level(results)} {interval(contrast, '+.3f')}; Holm p {p_value(contrast['p_adjusted'])})"
     if contrast["verdict"] == "inconclusive":
         sentence += f". It could be expected to find a gap of {number(contrast['detectable_gap'])} or more"
     return sentence + "."
@@ -78,9 +74,7 @@ def limits(results: Results) -> list[str]:
         ]
     spec = results["spec"]
     if spec["tune"] and spec["tune"]["shared"]:
-        found.append(
-            "All variants of the main family use the settings tuned for the full model, which may favour it."
-        )
+        found.append("All variants of the main family use the settings tuned for the full model, which may favour it.")
     elif spec["tune"]:
         found.append(
             "Each variant was tuned once, and the intervals leave out luck in tuning: a contrast compares the "
@@ -120,9 +114,7 @@ def data_method(results: Results) -> str:
     left_out = "; ".join(f"{count:,}: {reason}" for reason, count in audit["exclusions"].items())
     unit = "group of copies, as patients were not all known" if audit["images_without_patient"] else "patient"
     if results["folds"] > 1:
-        parts = (
-            f"{results['folds']} cross-validation folds, each with validation data from its own training part"
-        )
+        parts = f"{results['folds']} cross-validation folds, each with validation data from its own training part"
     else:
         parts = "training, validation and test sets of {:,}, {:,} and {:,} images".format(
             *(splits[name]["images"] for name in ("train", "val", "test"))

@@ -66,15 +66,10 @@ def sweep_results(logged: Logged, predictions: Predictions) -> dict[str, Any]:
             "curve": mean_curve([run["curve"] for run in own]),
         }
     if missing:
-        listed = (
-            f"{run['variant']} seed {run['seed']}" + f" ({run['error']})" * bool(run["error"])
-            for run in missing
-        )
+        listed = (f"{run['variant']} seed {run['seed']}" + f" ({run['error']})" * bool(run["error"]) for run in missing)
         results["notes"].insert(0, f"{len(missing)} run(s) are missing: {some(listed, 8)}.")
     if diverged := [f"{run['variant']} seed {run['seed']}" for run in runs if run.get("diverged")]:
-        results["notes"].append(
-            f"These runs diverged, and stay in with their best epoch: {some(diverged, 8)}."
-        )
+        results["notes"].append(f"These runs diverged, and stay in with their best epoch: {some(diverged, 8)}.")
     if broken := [trial for trial in logged.trials if trial["error"]]:
         causes = some(sorted({trial["error"] for trial in broken}), 3)
         results["notes"].append(f"{len(broken)} tuning trial(s) failed or diverged: {causes}.")

@@ -41,10 +41,7 @@ def contrasts(results: Results) -> Table:
         + " All verdicts are exploratory."
         * bool(results["exploratory"]),
         ["variant", "reference", "difference", level(results), "p", "Holm p", "verdict"],
-        [
-            [*pair(c), *difference(c), p_value(c["p_value"]), p_value(c["p_adjusted"]), c["verdict"]]
-            for c in rows
-        ],
+        [[*pair(c), *difference(c), p_value(c["p_value"]), p_value(c["p_adjusted"]), c["verdict"]] for c in rows],
         {(row, 2) for row, contrast in enumerate(rows) if supported(contrast)},
     )
 
@@ -211,22 +208,17 @@ def costs(results: Results) -> Table:
 def tuning(results: Results) -> Table:
     def settings(params: dict[str, Any]) -> str:
         return ", ".join(
-            f"{key} = {value:.3g}" if isinstance(value, float) else f"{key} = {value}"
-            for key, value in params.items()
+            f"{key} = {value:.3g}" if isinstance(value, float) else f"{key} = {value}" for key, value in params.items()
         )
 
     rows = []
     for variant in results["variants"]:
         for fold, chosen in enumerate(variant["chosen"] if variant.get("tuned_as") else []):
             owner = variant["tuned_as"]
-            states = Counter(
-                t["state"] for t in results["trials"] if (t["variant"], t["fold"]) == (owner, fold)
-            )
+            states = Counter(t["state"] for t in results["trials"] if (t["variant"], t["fold"]) == (owner, fold))
             trials = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
             name = variant["name"] + f", fold {fold}" * (results["folds"] > 1)
-            rows.append(
-                [name, trials if owner == variant["name"] else f"those of {owner}", settings(chosen or {})]
-            )
+            rows.append([name, trials if owner == variant["name"] else f"those of {owner}", settings(chosen or {})])
     return Table("Tuning, on validation data only.", ["variant", "trials", "chosen settings"], rows)
 
 
@@ -259,9 +251,7 @@ def audit(summary: dict[str, Any]) -> Table:
         **{f"left out: {reason}": count for reason, count in summary["exclusions"].items()},
         "images used": summary["kept"],
     }
-    return Table(
-        "The data audit.", ["finding", "count"], [[name, f"{count:,}"] for name, count in counts.items()]
-    )
+    return Table("The data audit.", ["finding", "count"], [[name, f"{count:,}"] for name, count in counts.items()])
 
 
 def make_tables(results: Results) -> dict[str, Table]:

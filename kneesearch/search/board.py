@@ -76,9 +76,7 @@ class Board:
 
     def under_way(self) -> float:
         """How much the running jobs have done, in whole trainings."""
-        return sum(
-            done / self._taken[worker].job.settings.train.epochs for worker, done in self._epochs.items()
-        )
+        return sum(done / self._taken[worker].job.settings.train.epochs for worker, done in self._epochs.items())
 
     def close(self) -> None:
         self._closed = True

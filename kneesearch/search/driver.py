@@ -37,9 +37,7 @@ class Driver:
             dataset, analysis = plan.dataset, plan.analysis
             test_set = digest(list(dataset.table.pixels.iloc[dataset.test_rows]))
             declared = [asdict(contrast) for contrast in analysis.contrasts], analysis.metric, analysis.margin
-            question = digest(
-                sorted(run.folder.name for run in runs), declared, analysis.alpha, plan.design.ensembles
-            )
+            question = digest(sorted(run.folder.name for run in runs), declared, analysis.alpha, plan.design.ensembles)
             look, looks = self.folder.look(test_set, question)
             self._looked = True
         failures = [
@@ -94,6 +92,7 @@ class Driver:
             status = "FAILED" if self.errors else "FINISHED"
         except KeyboardInterrupt:
             status = "KILLED"
+            self.progress.say("Stopping. The same command resumes from the last finished epoch.")
             raise
         finally:
             self.announce(status)

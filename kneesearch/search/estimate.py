@@ -33,9 +33,7 @@ class Estimate:
     cache_bytes: int
 
 
-def time_an_image(
-    plan: Plan, settings: Settings, device: torch.device, progress: Progress
-) -> tuple[float, int]:
+def time_an_image(plan: Plan, settings: Settings, device: torch.device, progress: Progress) -> tuple[float, int]:
     """The seconds to train on one image, and the bytes of the weights."""
     task, batch = plan.dataset.task(settings.preprocess, 0, progress), settings.train.batch_size
     task = replace(task.for_tuning(), train=task.train[: 4 * batch], val=task.val[:2])
@@ -59,9 +57,7 @@ def expected_epochs(study: StudyPlan, trials: int) -> float:
     for before, rung in pairwise([0, *study.rungs]):
         epochs += reaching * (rung - before)
         arrivals = range(1, math.ceil(reaching) + 1)
-        reaching = sum(
-            min(1, reaching - n + 1) * max(1, n // study.tune.reduction_factor) / n for n in arrivals
-        )
+        reaching = sum(min(1, reaching - n + 1) * max(1, n // study.tune.reduction_factor) / n for n in arrivals)
     return epochs * study.tune.seeds_per_trial
 
 
@@ -87,9 +83,7 @@ def estimate(plan: Plan, progress: Progress) -> Estimate:
     trainings: dict[object, list[float]] = {}
     for name, variant in variants.items():
         scored = sizes["val"] + sizes["test"] + sizes["train"] * bool(variant.settings.model.get("feln"))
-        seconds = (
-            epoch(name) * variant.settings.train.epochs + timed[backbone_of[name]][0] * FORWARD_SHARE * scored
-        )
+        seconds = epoch(name) * variant.settings.train.epochs + timed[backbone_of[name]][0] * FORWARD_SHARE * scored
         trainings[backbone_of[name], variant.finalist] = [seconds] * (each - done.count(name))
     busy_until = [0.0] * slots.count
     for seconds in chain(*trainings.values()):

@@ -17,9 +17,7 @@ HOPELESS_AFTER = 4
 """A sweep stops when this many trainings, and at least one of each variant, have failed and none has worked."""
 
 
-def train_runs(
-    plan: Plan, workers: Workers, progress: Progress, on_run: Callable[[Run], None]
-) -> dict[Path, str]:
+def train_runs(plan: Plan, workers: Workers, progress: Progress, on_run: Callable[[Run], None]) -> dict[Path, str]:
     """Do the runs that have no record. Returns why each that still has none failed, by its folder."""
     runs = plan.runs()
     by_training: dict[Path, list[Run]] = defaultdict(list)
@@ -32,9 +30,7 @@ def train_runs(
         task = plan.dataset.task(first.settings.preprocess, first.fold, progress)
         scored = {run.folder: run.settings for run in by_training[training]}
         details = (first.seed, first.fold) == (plan.spec.seeds[0], 0)
-        return workers.board.run.remote(
-            Job(training, first.settings, first.seed, task, None, scored, details)
-        )
+        return workers.board.run.remote(Job(training, first.settings, first.seed, task, None, scored, details))
 
     pending = {submit(training): (training, 1) for training in by_training}
     errors: dict[Path, str] = {}
@@ -45,9 +41,7 @@ def train_runs(
             training, tries = pending.pop(ready)
             if error := ray.get(ready).error:
                 failures += 1
-                if failures >= max(HOPELESS_AFTER, len(plan.design.variants)) and not any(
-                    r.done for r in runs
-                ):
+                if failures >= max(HOPELESS_AFTER, len(plan.design.variants)) and not any(r.done for r in runs):
                     raise SweepError(f"every run has failed so far. The last: {error}")
                 if tries < TRIES:
                     pending[submit(training)] = (training, tries + 1)

@@ -31,9 +31,7 @@ def store_of(path: Path) -> Store:
     """Where the sweep in this folder is logged."""
     state = read_state(path)
     if "experiment" not in state or not (state["tracking_uri"] or (path / "mlflow.db").exists()):
-        raise InputError(
-            f"{path} has no mlflow.db. Run its sweep again, which rebuilds that from the records."
-        )
+        raise InputError(f"{path} has no mlflow.db. Run its sweep again, which rebuilds that from the records.")
     return Store(state["tracking_uri"], state["experiment"], path, state["id"])
 
 

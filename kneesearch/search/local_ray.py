@@ -39,9 +39,22 @@ def ray_is_running() -> bool:
 
 
 @contextmanager
+def environment(values: dict[str, str]) -> Iterator[None]:
+    """Unlike `mock.patch.dict`, this never empties the environment, which other threads are reading."""
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+@contextmanager
 def ray_session(cpus: int) -> Iterator[None]:
     """Use the Ray that the caller has started and leave it running, or else start and stop one."""
-    with mock.patch.dict(os.environ, TRAIN_AND_TUNE):
+    with environment(TRAIN_AND_TUNE):
         if ray_is_running():
             yield
             return

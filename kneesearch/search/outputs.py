@@ -12,6 +12,7 @@ from kneesearch.data.dataset import Dataset
 from kneesearch.files import digest, read_json
 from kneesearch.search.plan import Plan, Run
 from kneesearch.stats.metrics import score
+from kneesearch.tables import write_csv
 from kneesearch.training.jobs import PREDICTIONS, RECORD
 
 
@@ -47,7 +48,7 @@ class Output:
         first, *others = records = [read_json(run.folder / RECORD) for run in self.runs]
         if not others:
             return first
-        metrics = {}
+        metrics: dict[str, float] = {}
         for split in ("val", "test"):
             labels = self.dataset.labels[self.dataset.folds[self.fold][split]]
             scores = score(self.probabilities(split), labels, ordered=self.dataset.audit.listing.ordered)
@@ -76,3 +77,7 @@ def finished_outputs(plan: Plan) -> list[Output]:
         for fold in plan.folds
         if all((variant, seed, fold) in done for variant in variants)
     ]
+
+
+def write_predictions(outputs: list[Output], names: pd.DataFrame, path: Path, split: str = "test") -> None:
+    write_csv(pd.concat(output.table(split, names) for output in outputs), path)

@@ -95,9 +95,7 @@ class Plan:
         for variant in self.design.variants.values():
             check_primary(variant.settings.train.select or "", ordered)
             if "ordinal" in (variant.settings.train.loss, *losses) and not ordered:
-                raise InputError(
-                    "the ordinal loss needs the classes' order of severity. List them in data.classes."
-                )
+                raise InputError("the ordinal loss needs the classes' order of severity. List them in data.classes.")
 
     def key(self, settings: Settings, *more: Any) -> str:
         """Covers the settings, the data, the training code, and any plug-in's source and local weights."""

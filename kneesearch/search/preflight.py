@@ -36,14 +36,10 @@ def check_models(spec: Spec) -> None:
         shape = input_shape(spec.data.image_size, variant.settings.preprocess)
         try:
             with torch.no_grad():
-                logits = models.build(num_classes=3, image_size=shape, **model).eval()(
-                    torch.zeros(2, 1, *shape)
-                )
+                logits = models.build(num_classes=3, image_size=shape, **model).eval()(torch.zeros(2, 1, *shape))
             if logits.shape != (2, 3):
                 raise ValueError(f"it maps 2 images of 3 classes to the shape {tuple(logits.shape)}")
         except InputError:
             raise
         except Exception as error:  # Other people's models raise all kinds.
-            raise InputError(
-                f"model: the variant '{name}' does not run on {shape} pixels: {error}"
-            ) from error
+            raise InputError(f"model: the variant '{name}' does not run on {shape} pixels: {error}") from error

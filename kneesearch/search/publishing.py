@@ -14,7 +14,7 @@ import yaml
 
 from kneesearch.files import digest
 from kneesearch.search.folder import SweepFolder
-from kneesearch.search.outputs import Output
+from kneesearch.search.outputs import Output, finished_outputs, write_predictions
 from kneesearch.search.plan import Plan, StudyPlan
 from kneesearch.search.trials import TrialRecord
 from kneesearch.spec.settings import Settings
@@ -23,7 +23,7 @@ from kneesearch.stats.results import subgroup_names
 from kneesearch.tables import write_csv
 from kneesearch.tracking import layout
 from kneesearch.tracking.writing import Entry, Tracker
-from kneesearch.training.curves import mean_curve, mean_of
+from kneesearch.training.curves import mean_of
 from kneesearch.training.jobs import HEAD, PICTURES, WEIGHTS
 
 LIBRARIES = ("kneesearch", "torch", "timm", "ray", "optuna", "mlflow", "numpy", "scipy", "pandas")
@@ -35,9 +35,7 @@ def pseudonymous(plan: Plan, folder: SweepFolder) -> pd.DataFrame:
     table = plan.dataset.table
     names = {kind: [folder.pseudonym(kind, name) for name in table[kind]] for kind in ("image", "patient")}
     tested = table.iloc[plan.dataset.test_rows]
-    groups = {
-        name: subgroup_names(tested[f"subgroup:{name}"].rename(name)) for name in plan.analysis.subgroups
-    }
+    groups = {name: subgroup_names(tested[f"subgroup:{name}"].rename(name)) for name in plan.analysis.subgroups}
     return table[["label"]].assign(**names, **groups)
 
 
@@ -64,17 +62,11 @@ class Publisher:
         variants = [plan.design.variants[member] for member in plan.design.ensembles.get(name, [name])]
         studies = [plan.study_of.get((v.name, fold)) for v in variants for fold in plan.folds]
         files = [[study.folder.name, study.conclusion_file.name] for study in studies if study]
-        return digest(
-            name, [plan.key(variant.settings) for variant in variants], files, plan.design.components
-        )
+        return digest(name, [plan.key(variant.settings) for variant in variants], files, plan.design.components)
 
     def _entry(self, role: str, variant: str, name: str, key: str, **more: Any) -> Entry:
         parent = self.sweep_key if role == "variant" else self._variant_key(variant)
-        tags = (
-            {layout.VARIANT: variant}
-            | more.pop("tags", {})
-            | ({"data": "synthetic"} if self.synthetic else {})
-        )
+        tags = {layout.VARIANT: variant} | more.pop("tags", {}) | ({"data": "synthetic"} if self.synthetic else {})
         return Entry(role, name, key if role == "variant" else digest(parent, key), parent, tags=tags, **more)
 
     def _params(self, settings: Settings) -> dict[str, Any]:
@@ -125,11 +117,11 @@ class Publisher:
         tested = self.names.iloc[self.plan.dataset.test_rows].drop(columns=["patient", "label"])
         files = {
             layout.DESCRIPTION: partial(text_file, json.dumps(described, indent=1)),
-            "spec.yaml": partial(
-                text_file, yaml.safe_dump(described["spec"], sort_keys=False, allow_unicode=True)
-            ),
+            "spec.yaml": partial(text_file, yaml.safe_dump(described["spec"], sort_keys=False, allow_unicode=True)),
             layout.SUBGROUPS: partial(write_csv, tested.sort_values("image")),
         }
+        if status != "RUNNING" and (outputs := finished_outputs(self.plan)):
+            files["predictions.csv"] = partial(write_predictions, outputs, self.names)
         name = f"{spec.name} (synthetic data)" if self.synthetic else spec.name
         tags |= {
             layout.FINGERPRINT: described["fingerprint"],
@@ -140,22 +132,19 @@ class Publisher:
 
     def variant(self, name: str, outputs: list[Output]) -> None:
         """The variant, with the means of its runs if it has any."""
-        params, metrics, curve = {}, {}, []
+        params, metrics = {}, {}
         if outputs:
             records = [output.record for output in outputs]
             metrics = as_logged(mean_of([record["metrics"] for record in records]))
-            curve = mean_curve([record["curve"] for record in records])
-            tested = {
-                key: [record["metrics"][key] for record in records]
-                for key in metrics
-                if key.startswith("test_")
-            }
+            primary = f"test_{self.plan.analysis.metric}"
+            metrics = {primary: metrics[primary]} | metrics  # MLflow's comparison page plots the first.
+            tested = {key: [record["metrics"][key] for record in records] for key in metrics if key.startswith("test_")}
             if len(records) > 1 and len(self.plan.folds) == 1:
                 metrics |= {f"{key}_sd": float(np.std(values, ddof=1)) for key, values in tested.items()}
             if name in self.plan.design.variants and outputs[0].fold == 0:
                 params = self._params(outputs[0].runs[0].settings)
         key = self._variant_key(name)
-        self.tracker.log(self._entry("variant", name, name, key, params=params, metrics=metrics, curve=curve))
+        self.tracker.log(self._entry("variant", name, name, key, params=params, metrics=metrics))
 
     def trial(self, study: StudyPlan, record: TrialRecord) -> None:
         select = study.settings.train.select or ""
@@ -180,25 +169,17 @@ class Publisher:
     def run(self, output: Output) -> None:
         record, pictures = output.record, self.plan.spec.report.pictures
         files: dict[str, Any] = {
-            layout.RECORD: partial(
-                text_file, json.dumps(record | {"seed": output.seed, "fold": output.fold})
-            ),
-            layout.PREDICTIONS: lambda path: write_csv(output.table("test", self.names), path),
-            layout.VALIDATION: lambda path: write_csv(output.table("val", self.names), path),
+            layout.RECORD: partial(text_file, json.dumps(record | {"seed": output.seed, "fold": output.fold})),
+            layout.PREDICTIONS: partial(write_predictions, [output], self.names),
+            layout.VALIDATION: partial(write_predictions, [output], self.names, split="val"),
         }
         params: dict[str, Any] = {"seed": output.seed, "fold": output.fold}
-        params |= {
-            f"cost.{name}": record["costs"][name]
-            for name in ("parameters", "flops")
-            if name in record["costs"]
-        }
+        params |= {f"cost.{name}": record["costs"][name] for name in ("parameters", "flops") if name in record["costs"]}
         if len(output.runs) == 1:
             run = output.runs[0]
             params |= self._params(run.settings) | {"best_epoch": record["best_epoch"]}
             files |= {
-                f"model/{path.name}": path
-                for path in (run.training / WEIGHTS, run.folder / HEAD)
-                if path.exists()
+                f"model/{path.name}": path for path in (run.training / WEIGHTS, run.folder / HEAD) if path.exists()
             }
             for path in (run.folder / PICTURES).glob("[0-9]*.jpg") if pictures else []:
                 files[f"{layout.PICTURES}/{self.names.image[int(path.stem)]}.jpg"] = path

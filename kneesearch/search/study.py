@@ -61,9 +61,7 @@ class Study:
         number = next(number for number in range(len(taken) + 1) if number not in taken)
         values = plan.settings.flat()
         if number == 0:
-            own = {
-                key: values[key] for key, d in plan.space.items() if key in values and d.contains(values[key])
-            }
+            own = {key: values[key] for key, d in plan.space.items() if key in values and d.contains(values[key])}
             self._study.enqueue_trial(self._encode(own))
         seed = derive_seed(plan.tune.seed, plan.settings.train.stream, number)
         self._study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)

@@ -12,9 +12,10 @@ from kneesearch.data.dataset import load_dataset
 from kneesearch.errors import InputError, SweepError, some
 from kneesearch.files import digest, file_digest
 from kneesearch.progress import Progress
+from kneesearch.report.prose import audit_warnings
 from kneesearch.search.driver import Driver, work_left
 from kneesearch.search.folder import SweepFolder, open_folder
-from kneesearch.search.outputs import finished_outputs
+from kneesearch.search.outputs import finished_outputs, write_predictions
 from kneesearch.search.plan import Plan
 from kneesearch.search.preflight import check_gpus, check_models
 from kneesearch.search.publishing import Publisher
@@ -46,10 +47,8 @@ def prepare(spec: Spec, out: str | os.PathLike[str] | None, progress: Progress) 
     )
     for reason, count in audit["exclusions"].items():
         progress.say(f"Left out: {count:,} image(s), {reason}")
-    if audit["images_without_patient"]:
-        progress.say(
-            f"{audit['images_without_patient']:,} images name no patient, so patients may cross splits."
-        )
+    for note in audit["notes"] + audit_warnings(audit | {"synthetic": False}):
+        progress.say(note)
     return plan
 
 
@@ -76,7 +75,7 @@ def write_split(plan: Plan, folder: SweepFolder) -> None:
 
 
 def run_plan(plan: Plan, folder: SweepFolder, progress: Progress) -> None:
-    spec, names = plan.spec, plan.dataset.table
+    spec = plan.spec
     store = Store(spec.tracking.uri, spec.tracking.experiment or spec.name, folder.path, folder.state["id"])
     outputs = ["report/report.json", "report/report.html", "predictions.csv", "split.csv"]
     whole = all((folder.path / name).exists() for name in outputs + ["mlflow.db"] * (not store.uri))
@@ -88,15 +87,15 @@ def run_plan(plan: Plan, folder: SweepFolder, progress: Progress) -> None:
     with Tracker(store, progress) as tracker:
         driver = Driver(plan, folder, Publisher(plan, folder, tracker), progress)
         driver.run()
-        if tables := [output.table("test", names) for output in finished_outputs(plan)]:
-            write_csv(pd.concat(tables), folder.path / "predictions.csv")
-    if tables:
+        if finished := finished_outputs(plan):
+            write_predictions(finished, plan.dataset.table, folder.path / "predictions.csv")
+    if finished:
         from kneesearch.report.building import report_sweep
 
         progress.say("Writing the report")
         report_sweep(store, folder.path / "report")
     if driver.errors:
-        partial = f" The report in {folder.path / 'report'} uses the others." if tables else ""
+        partial = f" The report in {folder.path / 'report'} uses the others." if finished else ""
         raise SweepError(
             f"{len(driver.errors)} run(s) failed: {some(set(driver.errors.values()), 2)}.{partial} "
             "The same command tries them again."

@@ -75,8 +75,7 @@ class Tuning:
                 continue
             task = self.plan.dataset.task(settings.preprocess, plan.fold, self.progress).for_tuning()
             folders = {
-                seed: plan.folder / "unfinished" / self.plan.key(settings, seed)
-                for seed in plan.seeds(record.number)
+                seed: plan.folder / "unfinished" / self.plan.key(settings, seed) for seed in plan.seeds(record.number)
             }
             jobs = [Job(folder, settings, seed, task) for seed, folder in folders.items()]
             self.attempts[trial_id] = Attempt(study, record, jobs)
@@ -120,9 +119,7 @@ class Tuning:
         """Forget the failures, whose cause may lie outside the spec, so that the next sweep tries again."""
         for study in studies:
             shutil.rmtree(study.plan.folder, ignore_errors=True)
-        raise SweepError(
-            f"every trial of {some(study.plan.owner for study in studies)} failed. The last: {error}"
-        )
+        raise SweepError(f"every trial of {some(study.plan.owner for study in studies)} failed. The last: {error}")
 
     @property
     def done(self) -> int:
@@ -131,9 +128,7 @@ class Tuning:
     def show(self) -> None:
         if time.monotonic() - self._shown > 0.5:
             self._shown = time.monotonic()
-            self.progress.update(
-                "Tuning", self.done + self.workers.under_way(), self.budget * len(self.studies)
-            )
+            self.progress.update("Tuning", self.done + self.workers.under_way(), self.budget * len(self.studies))
 
 
 class Unsaved:

@@ -47,7 +47,7 @@ class Design:
 
 def dotted_changes(changes: dict[str, Any], family: str) -> dict[str, Any]:
     """A variant's changes under dotted keys, from any mix of sections, dotted keys and components."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in changes.items():
         if key in Settings.model_fields and isinstance(value, dict):
             flat |= {f"{key}.{inner}": item for inner, item in value.items()}
@@ -135,9 +135,7 @@ class Designer:
     def search(self) -> None:
         if self.spec.tune is None or len(self.kinds) > 1 or not self.design.components:
             raise ValueError("'search' needs components and a tune section, and no other design beside it")
-        count = min(
-            self.spec.ablation.finalists, self.spec.tune.trials_per_variant, 2 ** len(self.design.components)
-        )
+        count = min(self.spec.ablation.finalists, self.spec.tune.trials_per_variant, 2 ** len(self.design.components))
         for rank in range(count):
             self.add(f"finalist_{rank + 1}", dict.fromkeys(self.design.components, True), rank)
             self.compare(f"finalist_{rank + 1}", "finalist_1")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from kneesearch.stats.names import ORDINAL, check_metric
 from kneesearch.stats.predictions import Predictions, load_predictions
 from kneesearch.stats.results import analyse
 
-Table = pd.DataFrame | str | os.PathLike[str]
+Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 
 def declare(

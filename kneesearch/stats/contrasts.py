@@ -76,11 +76,7 @@ def shapiro_p(differences: np.ndarray) -> float:
     """A small p speaks against normality."""
     from scipy.stats import shapiro  # Half a second, so only where it is reported.
 
-    return (
-        float(shapiro(differences).pvalue)
-        if len(differences) > 2 and np.ptp(differences) > 1e-12
-        else math.nan
-    )
+    return float(shapiro(differences).pvalue) if len(differences) > 2 and np.ptp(differences) > 1e-12 else math.nan
 
 
 def primary_contrasts(pairings: list[Pairing], values: Values, analysis: Analysis) -> list[dict[str, Any]]:

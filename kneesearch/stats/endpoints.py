@@ -46,9 +46,7 @@ def thresholds(predictions: Predictions, variant: str, cut: int) -> np.ndarray:
     return chosen
 
 
-def endpoint_values(
-    predictions: Predictions, variant: str, scores: Scores, cut: int
-) -> dict[str, np.ndarray]:
+def endpoint_values(predictions: Predictions, variant: str, scores: Scores, cut: int) -> dict[str, np.ndarray]:
     risk, positive = scores.probabilities[..., cut:].sum(-1), scores.labels >= cut
     values = {"auc": scores.auc(risk, positive)}
     threshold = thresholds(predictions, variant, cut)

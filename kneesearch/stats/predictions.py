@@ -107,7 +107,9 @@ def arrange(
 
     def describe(run_index: int, cell_index: int) -> str:
         variant_index, seed_index = divmod(runs[run_index], len(seeds))
-        return f"variant '{variants[variant_index]}', seed {seeds[seed_index]}, image '{names[image[first[cell_index]]]}'"
+        return (
+            f"variant '{variants[variant_index]}', seed {seeds[seed_index]}, image '{names[image[first[cell_index]]]}'"
+        )
 
     if (doubled := pd.Series(run * len(first) + cell).duplicated().to_numpy()).any():
         row = doubled.argmax()
@@ -122,9 +124,7 @@ def arrange(
     for name, codes in {"label": labels, **{n: coded[n][0] for n in ("patient", "fold", *extra)}}.items():
         if (other := codes != codes[first][cell]).any():
             row = other.argmax()
-            raise InputError(
-                f"row {table.index[row]}: image '{names[image[row]]}' has another {name} elsewhere"
-            )
+            raise InputError(f"row {table.index[row]}: image '{names[image[row]]}' has another {name} elsewhere")
 
     cube = np.empty((len(runs), len(first), values.shape[1]))
     cube[run, cell] = values

@@ -43,9 +43,7 @@ def scores_of(predictions: Predictions, variant: str) -> Scores:
     return Scores(predictions.variants[variant].probabilities, predictions.labels, predictions.patients)
 
 
-def exploratory(
-    pairings: list[Pairing], metric: str, values: dict[str, np.ndarray], alpha: float
-) -> list[dict]:
+def exploratory(pairings: list[Pairing], metric: str, values: dict[str, np.ndarray], alpha: float) -> list[dict]:
     return [p.row(metric, Estimate.of(p.differences(values.__getitem__)), alpha) for p in pairings]
 
 
@@ -90,9 +88,7 @@ def describe_variant(
     predictions: Predictions, name: str, scores: Scores, metrics: dict[str, np.ndarray], analysis: Analysis
 ) -> dict[str, Any]:
     classes, alpha, seeds = predictions.classes, analysis.alpha, predictions.variants[name].seeds
-    cells = np.bincount(
-        (scores.labels * len(classes) + scores.predicted).ravel(), minlength=len(classes) ** 2
-    )
+    cells = np.bincount((scores.labels * len(classes) + scores.predicted).ravel(), minlength=len(classes) ** 2)
     return {
         "name": name,
         "seeds": [int(seed) if seed.isdecimal() else seed for seed in seeds],

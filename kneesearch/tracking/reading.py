@@ -65,13 +65,9 @@ def read_sweep(client: Any, store: Store) -> Logged:
                 files = {
                     "test": read_own_csv(folder / layout.PREDICTIONS),
                     "val": read_own_csv(folder / layout.VALIDATION),
-                    "pictures": {
-                        path.stem: path.read_bytes() for path in (folder / layout.PICTURES).glob("*")
-                    },
+                    "pictures": {path.stem: path.read_bytes() for path in (folder / layout.PICTURES).glob("*")},
                 }
-                logged.runs.append(
-                    {"variant": tags[layout.VARIANT], **read_json(folder / layout.RECORD), **files}
-                )
+                logged.runs.append({"variant": tags[layout.VARIANT], **read_json(folder / layout.RECORD), **files})
     order = [variant["name"] for variant in logged.description["variants"]]
     logged.trials = [trial for trial in logged.trials if trial["variant"] in order]
     logged.runs = [run for run in logged.runs if run["variant"] in order]

@@ -9,13 +9,14 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 import psutil
 import yaml
 
 from kneesearch.errors import InputError, SweepError
 from kneesearch.files import shipped
+from kneesearch.stats.names import direction
 from kneesearch.tracking import layout
 from kneesearch.tracking.reading import find_sweep
 from kneesearch.tracking.stores import PRIVATE, Store, search
@@ -24,31 +25,37 @@ HOST = "127.0.0.1"
 
 
 def view_links(store: Store, server: str) -> dict[str, str]:
+    """Save the prepared views to the experiment, whose Views menu then lists them, and link to them."""
     client = store.client()
     sweep = find_sweep(client, store)
     tags, experiment = sweep.data.tags, sweep.info.experiment_id
+    sweep_id, primary = tags[layout.SWEEP], tags[layout.METRIC]
+    own = list(search(client, experiment, layout.SWEEP, sweep_id))
+    variants = [run.info.run_id for run in reversed(own) if run.data.tags[layout.ROLE] == "variant"]
+
+    def link(page: str, **query: str) -> str:
+        return f"{server}/#/{page}?{urlencode(query | {'workflowType': 'machine_learning'})}"
+
     links = {}
     for title, view in yaml.safe_load((shipped("dashboards") / "mlflow_views.yaml").read_bytes()).items():
-        columns = [f"metrics.`{name.format(metric=tags[layout.METRIC])}`" for name in view["metrics"]]
+        metrics = [name.format(metric=primary) for name in view["metrics"]]
+        columns = [f"metrics.`{name}`" for name in metrics]
         columns += [f"params.`{name}`" for name in (*json.loads(tags[layout.COMPONENTS]), *view["params"])]
-        query = {
-            "searchFilter": f"tags.`{layout.ROLE}` = '{view['role']}' and tags.`{layout.SWEEP}` = '{tags[layout.SWEEP]}'",
-            "selectedColumns": ",".join(columns),
+        state = {
+            "searchFilter": f"tags.`{layout.ROLE}` = '{view['role']}' and tags.`{layout.SWEEP}` = '{sweep_id}'",
+            "selectedColumns": columns,
+            "columnWidths": dict.fromkeys((f"$$$metric$$$-{name}" for name in metrics), 170),
+            # Sorted by anything but time, the table lists runs flat instead of folded under their parents.
+            "orderByKey": f"metrics.`val_selected_{primary}`",
+            "orderByAsc": direction(primary) < 0,
         }
-        links[title] = f"{server}/#/experiments/{experiment}/runs?{urlencode(query, quote_via=quote)}"
-    own = [
-        run
-        for run in search(client, experiment, layout.ROLE, "variant")
-        if run.data.tags[layout.SWEEP] == tags[layout.SWEEP]
-    ]
-    query = {
-        "runs": json.dumps([run.info.run_id for run in reversed(own)]),
-        "experiments": json.dumps([experiment]),
-    }
-    links["Compare the variants"] = f"{server}/#/compare-runs?{urlencode(query, quote_via=quote)}"
-    links["Report"] = (
-        f"{server}/#/experiments/{experiment}/runs/{sweep.info.run_id}/artifacts/report/report.html"
-    )
+        key = f"{view['role']}-{sweep_id}"
+        saved = {"name": title, "createdAt": sweep.info.start_time, "state": json.dumps(state)}
+        client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{key}", json.dumps(saved))
+        links[title] = link(f"experiments/{experiment}/runs", viewStateShareKey=key)
+    compared = {"runs": json.dumps(variants).replace(" ", ""), "experiments": json.dumps([experiment])}
+    links["Compare the variants"] = link("compare-runs", **compared)
+    links["Report"] = link(f"experiments/{experiment}/runs/{sweep.info.run_id}/artifacts/report/report.html")
     return links
 
 
@@ -65,7 +72,7 @@ def serve(store: Store, port: int) -> Iterator[subprocess.Popen]:
     store.follow_move()
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", store.address, "--host", HOST]
     command += ["--port", str(port), "--workers", "1", "--artifacts-destination", str(store.artifacts)]
-    settings = PRIVATE | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    settings = PRIVATE | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
     with tempfile.TemporaryFile("w+") as log:
         server = subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log)
         try:

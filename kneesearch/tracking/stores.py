@@ -52,9 +52,7 @@ class Store:
             return
         with closing(sqlite3.connect(self.database)) as database, database:
             if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone():
-                moved = (
-                    "SELECT experiment_id, artifact_location FROM experiments WHERE artifact_location != ?"
-                )
+                moved = "SELECT experiment_id, artifact_location FROM experiments WHERE artifact_location != ?"
                 for experiment, old in database.execute(moved, [self.artifacts]).fetchall():
                     if old.endswith("/artifacts"):
                         names = {"old": old, "new": self.artifacts, "id": experiment}

@@ -135,7 +135,7 @@ class Tracker:
             run_id = client.create_run(self._experiment, tags=tags).info.run_id
             tags = {}
         now = int(time.time() * 1000)
-        steps = [*enumerate(entry.curve, 1), (0, entry.metrics)]
+        steps = [(0, entry.metrics), *enumerate(entry.curve, 1)]
         metrics = [Metric(name, value, now, step) for step, values in steps for name, value in values.items()]
         params = [Param(name, str(value)) for name, value in entry.params.items()]
         client.log_batch(run_id, metrics, params, [RunTag(*tag) for tag in tags.items()])

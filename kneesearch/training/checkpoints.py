@@ -45,9 +45,7 @@ def save_checkpoint(training: Training, folder: Path) -> None:
     if training.scored is not training.model:
         parts["scored"] = training.scored.state_dict()
     parts |= {str(index): state for index, state in training.optimizer.state_dict()["state"].items()}
-    tensors = {
-        f"{part}/{name}": t for part, state in parts.items() for name, t in state.items() if t is not None
-    }
+    tensors = {f"{part}/{name}": t for part, state in parts.items() for name, t in state.items() if t is not None}
     save(folder / CHECKPOINT, tensors, curve=training.curve)
 
 
@@ -65,10 +63,7 @@ def resume(training: Training, folder: Path) -> None:
     # A fused optimiser pairs elements by their place in memory, so its state needs each weight's own layout.
     weights = [weight for group in training.optimizer.param_groups for weight in group["params"]]
     state = {
-        index: {
-            name: torch.empty_like(weight).copy_(t) if t.shape == weight.shape else t
-            for name, t in own.items()
-        }
+        index: {name: torch.empty_like(weight).copy_(t) if t.shape == weight.shape else t for name, t in own.items()}
         for index, weight in enumerate(weights)
         if (own := parts.get(str(index)))
     }

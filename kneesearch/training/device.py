@@ -1,6 +1,6 @@
 """The device that a model trains on."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 import torch
@@ -23,7 +23,13 @@ def resident(path: str, device: torch.device) -> Tensor:
     return torch.from_numpy(np.load(path, mmap_mode="c")).to(device)
 
 
+@cache
+def needs_float16(device: torch.device) -> bool:
+    """GPUs before Ampere lack bfloat16. They use float16, whose gradients need scaling."""
+    return device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 def precision(device: torch.device) -> torch.autocast:
-    """bfloat16 on GPUs that have it, which needs no loss scaling; float32 elsewhere."""
-    fast = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast(device.type, torch.bfloat16, enabled=fast)
+    """Mixed precision on a GPU, float32 on the CPU."""
+    half = torch.float16 if needs_float16(device) else torch.bfloat16
+    return torch.autocast(device.type, half, enabled=device.type == "cuda")

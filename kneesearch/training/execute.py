@@ -143,6 +143,4 @@ def execute(job: Job, device: torch.device, on_progress: OnProgress = lambda epo
         return replace(outcome, curve=curve, finished=finished, validation=validation)
     except Exception as error:
         logging.getLogger(__name__).exception("The job in %s failed", job.folder)
-        return Outcome(
-            error=f"{type(error).__name__}: {error}"[:500], diverged=isinstance(error, DivergedError)
-        )
+        return Outcome(error=f"{type(error).__name__}: {error}"[:500], diverged=isinstance(error, DivergedError))

@@ -19,7 +19,7 @@ from kneesearch.spec.settings import Settings
 from kneesearch.stats.metrics import score
 from kneesearch.training.batches import batch_slices, draw_warps, epoch_order, to_input, warp
 from kneesearch.training.curves import Curve, best_epoch, finished
-from kneesearch.training.device import precision, resident
+from kneesearch.training.device import needs_float16, precision, resident
 from kneesearch.training.objective import image_weights, learning_rate, losses, make_optimizer
 from kneesearch.training.predict import probabilities
 from kneesearch.training.task import Task
@@ -58,6 +58,7 @@ class Training:
         torch.manual_seed(self.stream("weights").initial_seed())
         self.model = build_model(settings, len(task.classes), self.images)
         self.optimizer = make_optimizer(self.model, settings.train)
+        self.scaler = torch.GradScaler(device.type, enabled=needs_float16(device))
         self.scored = copy.deepcopy(self.model) if settings.train.weight_averaging else self.model
         self.curve: Curve = []
         self.best: dict[str, Tensor] = {}
@@ -109,10 +110,12 @@ class Training:
         with precision(self.device):
             logits = self.model(x)
         loss = losses(logits, labels, train) * weights
-        loss.mean().backward()
+        self.scaler.scale(loss.mean()).backward()
         if train.clip_norm:
+            self.scaler.unscale_(self.optimizer)
             nn.utils.clip_grad_norm_(self.model.parameters(), train.clip_norm, foreach=True)
-        self.optimizer.step()
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
         self.optimizer.zero_grad()
         if self.scored is not self.model:
             self._average(step)

@@ -12,9 +12,7 @@ from kneesearch.training.device import precision
 
 
 @torch.no_grad()
-def apply(
-    function: Callable[[Tensor], Tensor], images: Tensor, rows: np.ndarray, settings: Settings
-) -> Tensor:
+def apply(function: Callable[[Tensor], Tensor], images: Tensor, rows: np.ndarray, settings: Settings) -> Tensor:
     """`function` of the chosen rows of an image cache, batch by batch."""
     batches = torch.tensor(rows, device=images.device).split(settings.train.batch_size)
     with precision(images.device):

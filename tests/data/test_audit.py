@@ -37,18 +37,13 @@ def test_copies_of_phantoms_are_found_and_nothing_else(tmp_path):
 
 
 def test_copies_of_real_knees_are_found_and_nothing_else(tmp_path, real_data):
-    expected = plant(
-        tmp_path, [Image.open(path) for path in sorted((real_data / "kl/val/0").iterdir())[:150]]
-    )
+    expected = plant(tmp_path, [Image.open(path) for path in sorted((real_data / "kl/val/0").iterdir())[:150]])
     assert findings(tmp_path)["duplicate_groups"] == expected
 
 
 def test_one_radiograph_that_the_kl_set_files_under_two_patients(real_data, tmp_path):
     twins = {"train/1/9272247L.jpg", "val/1/9434114L.jpg", "train/2/9272247R.jpg", "val/1/9434114R.jpg"}
-    others = [
-        path.relative_to(real_data / "kl").as_posix()
-        for path in sorted((real_data / "kl/val/1").iterdir())[:20]
-    ]
+    others = [path.relative_to(real_data / "kl").as_posix() for path in sorted((real_data / "kl/val/1").iterdir())[:20]]
     write_images(tmp_path, {name: Image.open(real_data / "kl" / name) for name in [*twins, *others]})
     assert {image for group in findings(tmp_path)["leaks"] for image in group} == twins
 

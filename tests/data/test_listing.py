@@ -65,8 +65,7 @@ def test_a_download_with_wrappers_junk_and_auto_test(tmp_path):
 def test_the_class_is_found_at_any_depth(tmp_path, pattern):
     labels = ["Normal", "Osteopenia"] * 4
     names = [
-        pattern.format(label=label, i=i, site=i // 4, split=["train", "val"][i // 4])
-        for i, label in enumerate(labels)
+        pattern.format(label=label, i=i, site=i // 4, split=["train", "val"][i // 4]) for i, label in enumerate(labels)
     ]
     found = listing(write_images(tmp_path, names))
     assert dict(rows(found, "image", "label")) == dict(zip(names, labels, strict=True))
@@ -140,9 +139,7 @@ def test_manifests_as_people_save_them(images, text, encoding, suffix):
 
 
 def test_patient_ids_may_be_the_stems_and_labels_of_mixed_case(images):
-    (images / "m.csv").write_text(
-        "Patient Id,Diagnosis,BMI: \n007,Normal,20\nB,osteopenia,31\né,normal,25\n", "utf-8"
-    )
+    (images / "m.csv").write_text("Patient Id,Diagnosis,BMI: \n007,Normal,20\nB,osteopenia,31\né,normal,25\n", "utf-8")
     found = listing(images / "m.csv", ["bmi"])
     assert rows(found, "label", "subgroup:bmi") == [["Normal", "20"], ["osteopenia", "31"], ["Normal", "25"]]
 

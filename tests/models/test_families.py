@@ -34,9 +34,7 @@ def test_every_subset_trains_all_of_its_weights(options):
 
 
 @pytest.mark.parametrize("size", [32, 33, 50, (16, 32), (56, 112)])
-@pytest.mark.parametrize(
-    "options", [{"family": "se_transformer"}, SMALL_SWIN | {"depths": [2, 2, 2, 2], "window": 7}]
-)
+@pytest.mark.parametrize("options", [{"family": "se_transformer"}, SMALL_SWIN | {"depths": [2, 2, 2, 2], "window": 7}])
 def test_any_size_and_one_or_three_channels(options, size):
     model = seeded(num_classes=5, image_size=size, **options).eval()
     x = torch.randn(2, 1, *((size, size) if isinstance(size, int) else size))
@@ -45,9 +43,7 @@ def test_any_size_and_one_or_three_channels(options, size):
 
 
 def test_the_se_transformer_has_the_papers_size():
-    assert sum(weight.numel() for weight in build("se_transformer").parameters()) == pytest.approx(
-        1_106_206, rel=0.02
-    )
+    assert sum(weight.numel() for weight in build("se_transformer").parameters()) == pytest.approx(1_106_206, rel=0.02)
 
 
 @pytest.mark.parametrize("options", SUBSETS)
@@ -100,9 +96,7 @@ def test_the_published_swin_weights_load():
 
 
 def test_cbam_is_a_component_of_its_resnet():
-    with_it, without = (
-        seeded(family="resnet_cbam", name="resnet10t", cbam=on).state_dict() for on in (True, False)
-    )
+    with_it, without = (seeded(family="resnet_cbam", name="resnet10t", cbam=on).state_dict() for on in (True, False))
     assert len(with_it) > len(without)
     assert all(torch.equal(with_it[name], weight) for name, weight in without.items())
 

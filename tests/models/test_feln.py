@@ -19,9 +19,7 @@ def fitted(hidden, kernel=False, validation=None):
     return head
 
 
-@pytest.mark.parametrize(
-    ("hidden", "kernel"), [(30, False), (400, False), (1, True)], ids=["primal", "dual", "kernel"]
-)
+@pytest.mark.parametrize(("hidden", "kernel"), [(30, False), (400, False), (1, True)], ids=["primal", "dual", "kernel"])
 def test_it_agrees_with_an_independent_ridge_solver(hidden, kernel):
     head, (x, labels), (new, truth) = fitted(hidden, kernel), blobs(90, 0), blobs(90, 2)
     if kernel:

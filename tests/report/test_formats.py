@@ -15,9 +15,7 @@ NAMES = [*ODD_NAMES, r"[a] $x^2$ \input{b} | *c*", "_hidden β"]
 
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
-    table = predictions_table(
-        {"base": 1, **dict(zip(NAMES, (3, 1, 1, 1), strict=True))}, classes=("<i>0", "@1")
-    )
+    table = predictions_table({"base": 1, **dict(zip(NAMES, (3, 1, 1, 1), strict=True))}, classes=("<i>0", "@1"))
     predictions, analysis = declare(table, "macro_f1", None, 0.02, 0.05)
     write_report(analyse(predictions, analysis), predictions, [], out := tmp_path_factory.mktemp("report"))
     return out
@@ -49,10 +47,7 @@ def test_no_csv_cell_is_a_formula(written):
 
 def test_names_stay_text_in_figures(written):
     for name in ("forest", "roc_and_calibration"):
-        texts = {
-            text.strip()
-            for text in ElementTree.parse(written / "figures" / f"{name}.svg").getroot().itertext()
-        }
+        texts = {text.strip() for text in ElementTree.parse(written / "figures" / f"{name}.svg").getroot().itertext()}
         assert set(NAMES) <= texts
 
 

@@ -33,9 +33,9 @@ def ui(swept, tmp_path_factory):
 
 def test_the_prepared_views_in_a_browser(ui, tmp_path):
     with browser_page() as page:
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(60_000)
         page.goto(ui[1]["Variants"])
-        page.get_by_text("4 matching runs").wait_for()
+        page.get_by_role("link", name=ODD_NAMES[0]).wait_for()
         page.get_by_role("columnheader", name=re.compile("^test_macro_f1$")).first.wait_for()
         page.screenshot(path=tmp_path / "variants.png")
         page.goto(ui[1]["Compare the variants"])
@@ -48,10 +48,7 @@ def test_the_prepared_views_in_a_browser(ui, tmp_path):
 def test_a_report_from_the_server_alone_has_the_same_numbers(ui, swept, tmp_path):
     run_cli("report", "--tracking-uri", ui[0], "--experiment", store_of(swept[1]).experiment, cwd=tmp_path)
     assert (tmp_path / "report/report.json").read_text() == (swept[1] / "report/report.json").read_text()
-    assert (
-        "has no experiment"
-        in run_cli("report", "--tracking-uri", ui[0], "--experiment", "' or 1", status=2).stderr
-    )
+    assert "has no experiment" in run_cli("report", "--tracking-uri", ui[0], "--experiment", "' or 1", status=2).stderr
 
 
 def test_a_sweep_logs_to_a_server(ui, swept, tmp_path):

@@ -99,15 +99,11 @@ def test_failed_and_diverged_trials_fail_alone_and_are_recorded_as_such(tmp_path
 
 
 def test_a_failing_run_is_reported_and_the_others_stand(tmp_path):
-    spec = changed(
-        PLUGGED_IN, ablation={"variants": {"good": {"hidden": False}, "bad": {"model.fault": "memory"}}}
-    )
+    spec = changed(PLUGGED_IN, ablation={"variants": {"good": {"hidden": False}, "bad": {"model.fault": "memory"}}})
     with pytest.raises(kneesearch.SweepError, match=r"1 run\(s\) failed: MemoryError"):
         sweep(spec, tmp_path)
     results = kneesearch.SweepResult(tmp_path).results
-    assert [(run["variant"], run["error"]) for run in results["missing"]] == [
-        ("bad", "MemoryError: out of memory")
-    ]
+    assert [(run["variant"], run["error"]) for run in results["missing"]] == [("bad", "MemoryError: out of memory")]
     assert results["contrasts"][0]["verdict"] == "descriptive"
 
 

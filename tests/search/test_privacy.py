@@ -17,9 +17,7 @@ def watch(home, *arguments):
         pytest.skip("a network namespace needs Linux, root and iproute2")
     bare = {"HOME": str(home), "PATH": os.environ["PATH"], "XDG_CACHE_HOME": os.environ["XDG_CACHE_HOME"]}
     watcher = [sys.executable, Path(__file__).with_name("watch_network.py")]
-    done = subprocess.run(
-        [*ISOLATED, *watcher, *arguments], env=bare, capture_output=True, text=True, timeout=600
-    )
+    done = subprocess.run([*ISOLATED, *watcher, *arguments], env=bare, capture_output=True, text=True, timeout=600)
     return json.loads(done.stdout) | {"said": done.stderr}
 
 
@@ -32,8 +30,6 @@ def test_the_watcher_sees_requests_and_open_ports(tmp_path):
 
 def test_a_local_sweep_calls_no_one_and_listens_on_loopback_only(tmp_path):
     spec = changed(TINY, ablation={"components": []}, seeds=[1], resources={"slots": 1})
-    seen = watch(
-        tmp_path, *command("sweep", write_spec(tmp_path / "spec.yaml", spec), "--out", tmp_path / "out")
-    )
+    seen = watch(tmp_path, *command("sweep", write_spec(tmp_path / "spec.yaml", spec), "--out", tmp_path / "out"))
     assert (seen["status"], seen["requests"]) == (0, []), seen["said"]
     assert set(seen["listened"]) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}

@@ -44,9 +44,7 @@ def test_mlflow_holds_each_trial_and_run_once_under_its_variant(swept):
     runs = {run.info.run_id: run for run in mlflow_runs(swept[1])}
     roles = Counter(run.data.tags["kneesearch.role"] for run in runs.values())
     assert roles == {"sweep": 1, "variant": 4, "trial": 12, "run": 12}
-    finals = {
-        (r.data.tags["kneesearch.variant"], r.data.params["seed"]) for r in mlflow_runs(swept[1], "run")
-    }
+    finals = {(r.data.tags["kneesearch.variant"], r.data.params["seed"]) for r in mlflow_runs(swept[1], "run")}
     assert finals == {(name, seed) for name in VARIANTS for seed in "123"}
     for run in runs.values():
         tags = run.data.tags
@@ -74,15 +72,9 @@ def test_trials_start_from_the_spec_are_pruned_and_never_see_test_data_or_final_
 def test_final_runs_use_the_best_complete_trials_settings(swept):
     trials = report(swept[1])["trials"]
     for run in mlflow_runs(swept[1], "run"):
-        own = [
-            t
-            for t in trials
-            if (t["variant"], t["state"]) == (run.data.tags["kneesearch.variant"], "complete")
-        ]
+        own = [t for t in trials if (t["variant"], t["state"]) == (run.data.tags["kneesearch.variant"], "complete")]
         if own:
-            assert (
-                float(run.data.params["train.lr"]) == max(own, key=lambda t: t["score"])["params"]["train.lr"]
-            )
+            assert float(run.data.params["train.lr"]) == max(own, key=lambda t: t["score"])["params"]["train.lr"]
 
 
 def test_the_reports_numbers_follow_from_the_saved_predictions(swept):
@@ -128,9 +120,7 @@ def test_no_file_name_or_patient_reaches_mlflow_or_the_report(swept):
     key = (out / "pseudonym.key").read_bytes()
     shared = [out / "mlflow.db", *(out / "artifacts").rglob("*.*"), *(out / "report").rglob("*.*")]
     assert len(shared) > 100
-    assert [
-        p for p in shared if b"synthetic-0" in (content := p.read_bytes() + bytes(p)) or key in content
-    ] == []
+    assert [p for p in shared if b"synthetic-0" in (content := p.read_bytes() + bytes(p)) or key in content] == []
     assert b"synthetic-0" in (out / "predictions.csv").read_bytes()
     assert len(list((out / "artifacts").rglob("weights.safetensors"))) == 9
 
@@ -179,13 +169,9 @@ def test_another_seed_trains_only_what_is_new_and_counts_as_a_second_look(swept,
 def test_one_fresh_slot_gives_the_predictions_of_two_warm_ones(swept, tmp_path):
     chosen = {variant["name"]: variant["chosen"][0] for variant in report(swept[1])["variants"][:2]}
     variants = {name: TINY["ablation"]["variants"][name] | chosen[name] for name in reversed(chosen)}
-    spec = changed(
-        TINY, tune=None, ablation={"variants": variants}, seeds=[3, 2], resources={"slots": 1, "gpus": 0}
-    )
+    spec = changed(TINY, tune=None, ablation={"variants": variants}, seeds=[3, 2], resources={"slots": 1, "gpus": 0})
     run_cli("sweep", write_spec(tmp_path / "one.yaml", spec), "--out", tmp_path / "out")
-    one, two = (
-        set((out / "predictions.csv").read_text().splitlines()) for out in (tmp_path / "out", swept[1])
-    )
+    one, two = (set((out / "predictions.csv").read_text().splitlines()) for out in (tmp_path / "out", swept[1]))
     assert len(one) == 1 + 4 * 36
     assert one <= two
 

@@ -25,9 +25,7 @@ class Proxy(socketserver.StreamRequestHandler):
 proxy = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Proxy)
 threading.Thread(target=proxy.serve_forever, daemon=True).start()
 address = f"http://127.0.0.1:{proxy.server_address[1]}"
-settings = {
-    name: address for scheme in ("http", "https") for name in (f"{scheme}_proxy", f"{scheme.upper()}_PROXY")
-}
+settings = {name: address for scheme in ("http", "https") for name in (f"{scheme}_proxy", f"{scheme.upper()}_PROXY")}
 process = subprocess.Popen(sys.argv[1:], env=os.environ | settings, stdout=sys.stderr)
 listened = set()
 while process.poll() is None:

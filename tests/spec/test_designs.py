@@ -25,9 +25,7 @@ def on(made, name):
 def test_a_ladder_adds_one_component_a_step(components):
     made = design(design="ladder", components=components)
     assert len(made.variants) == len(components) + 1
-    assert [on(made, c.variant) - on(made, c.reference) for c in made.contrasts] == [
-        {name} for name in components
-    ]
+    assert [on(made, c.variant) - on(made, c.reference) for c in made.contrasts] == [{name} for name in components]
     unlisted = {"se", "transformer", "bilstm", "bigru"} - set(components)
     assert all(variant.settings.model[name] for variant in made.variants.values() for name in unlisted)
 
@@ -36,9 +34,7 @@ def test_a_ladder_adds_one_component_a_step(components):
 def test_leave_one_out_compares_the_full_model_with_each(components):
     made = design(design="leave_one_out", components=components)
     assert {c.variant for c in made.contrasts} == {"full"}
-    assert [set(components) - on(made, c.reference) for c in made.contrasts] == [
-        {name} for name in components
-    ]
+    assert [set(components) - on(made, c.reference) for c in made.contrasts] == [{name} for name in components]
 
 
 @given(COMPONENTS)
@@ -49,9 +45,7 @@ def test_a_factorial_recovers_planted_effects(components):
         name: 0.5 + 0.1 * (components[0] in on(made, name)) + 0.04 * (first_two <= on(made, name))
         for name in made.variants
     }
-    found = {
-        c.variant: sum(weight * score[name] for name, weight in c.weights.items()) for c in made.contrasts
-    }
+    found = {c.variant: sum(weight * score[name] for name, weight in c.weights.items()) for c in made.contrasts}
     expected = dict.fromkeys(found, 0.0) | {f"{components[0]} on": 0.1}
     if len(components) > 1:
         expected |= {
@@ -66,11 +60,7 @@ def test_a_factorial_recovers_planted_effects(components):
 @given(COMPONENTS)
 def test_designs_share_their_common_variants(components):
     made = design(design=["ladder", "leave_one_out", "factorial"], components=components)
-    assert (
-        len({frozenset(on(made, name)) for name in made.variants})
-        == len(made.variants)
-        == 2 ** len(components)
-    )
+    assert len({frozenset(on(made, name)) for name in made.variants}) == len(made.variants) == 2 ** len(components)
 
 
 def test_a_baseline_of_another_family_starts_from_its_own_defaults():

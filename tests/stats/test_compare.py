@@ -136,9 +136,7 @@ def test_endpoint_thresholds_come_from_validation_rows_alone():
 
 def test_subgroups_by_value_and_by_thirds():
     number = TABLE.image.str[1:].astype(int)
-    groups = results_of(TABLE.assign(Sex=np.where(number % 2, "F", "m"), age=number), ["sex", "age"])[
-        "subgroups"
-    ]
+    groups = results_of(TABLE.assign(Sex=np.where(number % 2, "F", "m"), age=number), ["sex", "age"])["subgroups"]
     assert [(g["value"], g["images"]) for g in groups] == [
         ("F", 60),
         ("m", 60),
@@ -146,9 +144,7 @@ def test_subgroups_by_value_and_by_thirds():
         ("40 to 79", 40),
         ("80 to 119", 40),
     ]
-    assert groups[0]["contrasts"][0]["difference"] == pytest.approx(
-        compare(TABLE[number % 2 == 1]).difference[0]
-    )
+    assert groups[0]["contrasts"][0]["difference"] == pytest.approx(compare(TABLE[number % 2 == 1]).difference[0])
 
 
 def test_pooled_folds_are_exploratory():
@@ -164,6 +160,4 @@ def test_the_command_writes_the_same_numbers_without_torch_ray_or_mlflow(tmp_pat
     assert imported & {"pandas", "torch", "ray", "mlflow"} == {"pandas"}
     written = json.loads((tmp_path / "report.json").read_text())["contrasts"]
     assert [row["p_adjusted"] for row in written] == pytest.approx(list(compare(TABLE).p_adjusted))
-    assert (
-        "Did you mean 'base'" in run_cli("compare", tmp_path / "p.csv", "--reference", "bas", status=2).stderr
-    )
+    assert "Did you mean 'base'" in run_cli("compare", tmp_path / "p.csv", "--reference", "bas", status=2).stderr

@@ -22,9 +22,7 @@ def test_a_test_that_could_not_be_made_still_counts_in_the_family():
 
 def test_the_van_dyke_study(real_data):
     study = pd.read_csv(real_data / "vandyke.csv")
-    table = study.rename(
-        columns={"treatment": "variant", "reader": "seed", "case": "image", "truth": "label"}
-    )
+    table = study.rename(columns={"treatment": "variant", "reader": "seed", "case": "image", "truth": "label"})
     table = table.assign(patient=table.image, p_0=1 - study.rating / 6, p_1=study.rating / 6)
     row = compare(table, metric="auc", reference="1").iloc[0]
     assert (row.difference, row.se) == pytest.approx((0.9408374 - 0.8970370, 0.02074862), abs=1e-7)
@@ -43,9 +41,7 @@ def test_what_it_would_take_is_the_least_that_suffices():
     seeds, patients = estimate.needed(0.02, 0.05)
     assert estimate.detectable_gap(0.05, seeds=seeds) <= 0.02 < estimate.detectable_gap(0.05, seeds=seeds - 1)
     assert (
-        estimate.detectable_gap(0.05, patients=patients)
-        <= 0.02
-        < estimate.detectable_gap(0.05, patients=patients - 1)
+        estimate.detectable_gap(0.05, patients=patients) <= 0.02 < estimate.detectable_gap(0.05, patients=patients - 1)
     )
     assert Estimate(0.01, 5, 400, 3e-4, 2e-4, shared=1e-4).needed(0.02, 0.05)[0] is None
 

@@ -66,9 +66,7 @@ def test_the_fast_jackknife_equals_a_loop_over_patients(case):
         for name in TITLES:
             np.testing.assert_allclose(fast.metric(name)[:, 1 + patient], slow.metric(name)[:, 0], atol=1e-9)
         for name in PER_CLASS:
-            np.testing.assert_allclose(
-                fast.per_class(name)[..., 1 + patient], slow.per_class(name)[..., 0], atol=1e-9
-            )
+            np.testing.assert_allclose(fast.per_class(name)[..., 1 + patient], slow.per_class(name)[..., 0], atol=1e-9)
 
 
 @given(cases())
@@ -76,9 +74,7 @@ def test_the_threshold_maximises_youdens_index(case):
     risk, positive = case[0][0, :, 0], case[1] == 0
     called = risk > youden_threshold(risk, positive)
     false_rates, true_rates, _ = sk.roc_curve(positive, risk)
-    assert called[positive].mean() - called[~positive].mean() == pytest.approx(
-        (true_rates - false_rates).max()
-    )
+    assert called[positive].mean() - called[~positive].mean() == pytest.approx((true_rates - false_rates).max())
 
 
 def test_ordinal_metrics_need_an_order():

@@ -5,53 +5,54 @@ from helpers import SMALL_SE, SMALL_SWIN, knee
 
 from kneesearch.models import build
 from kneesearch.spec.settings import Settings
-from kneesearch.training.batches import to_input
+from kneesearch.training.batches import to_scoring_input
 from kneesearch.training.execute import complete, train
 from kneesearch.training.explain import grad_cam, telling_cases
 from kneesearch.training.jobs import Job
 from kneesearch.training.task import Task
 
-SIDE, CUE = 48, 8
+SIDE, CUE, IMAGES = 48, 12, 460
+STRIPES = np.resize([0, 0, 255, 255], (CUE, CUE))
 
 
 @pytest.mark.parametrize(
-    "model",
-    [SMALL_SE, SMALL_SWIN | {"feln": False}, SMALL_SWIN],
-    ids=["se_transformer", "swin", "through feln"],
+    ("model", "heads"),
+    [(SMALL_SE, [{}]), (SMALL_SWIN | {"window": 3, "drop_path": 0}, [{"model.feln": False}, {"model.feln": True}])],
+    ids=["se_transformer", "swin_o_nets"],
 )
-def test_grad_cam_finds_a_planted_cue_and_depends_on_the_weights(tmp_path, model):
-    images = np.stack([knee(number, 2).resize((SIDE, SIDE)) for number in range(200)])
-    labels, rows = np.arange(200) % 2, np.arange(200)
-    corners = np.random.default_rng(0).integers(2, SIDE - CUE - 2, (200, 2))
-    for row in rows[labels == 1]:
-        images[row][corners[row, 0] :, corners[row, 1] :][:CUE, :CUE] = 255
+def test_grad_cam_finds_a_planted_cue_and_depends_on_the_weights(tmp_path, model, heads):
+    images = np.stack([knee(number % 100, 2).resize((SIDE, SIDE)) for number in range(IMAGES)])
+    rng, rows = np.random.default_rng(0), np.arange(IMAGES)
+    labels, corners = rng.integers(2, size=IMAGES), rng.integers(2, SIDE - CUE - 2, (IMAGES, 2))
+    for image, label, (top, left) in zip(images, labels, corners, strict=True):
+        # Half of the other images get a decoy, so that the cue does not show in an image's overall contrast.
+        if label or top % 2:
+            image[top : top + CUE, left : left + CUE] = STRIPES if label else np.sort(STRIPES)
     np.save(tmp_path / "images.npy", images)
-    task = Task(
-        str(tmp_path / "images.npy"), labels, ("clean", "cue"), True, rows[:130], rows[130:160], rows[160:]
-    )
-    # Normalising would spread the cue's brightness over the whole image.
-    settings = Settings(
-        model=model, preprocess={"normalize": False}, train={"epochs": 8, "batch_size": 10, "lr": 3e-3}
-    )
+    task = Task(str(tmp_path / "images.npy"), labels, ("plain", "striped"), True, *np.split(rows, [360, 420]))
+    still = {"rotation": False, "scale": False, "translation": False}
+    settings = Settings(model=model, augment=still, train={"epochs": 8, "batch_size": 12, "lr": 3e-3})
     job, cpu = Job(tmp_path, settings, 0, task), torch.device("cpu")
-    trained = complete(job, settings, train(job, cpu, lambda epochs: None)[1], cpu)
+    weights = train(job, cpu, lambda epochs: None)[1]
 
-    cued = task.test[1::2]
-    x, asked = (
-        to_input(torch.tensor(images[cued]), settings.preprocess),
-        torch.ones(len(cued), dtype=torch.long),
-    )
+    cued = task.test[labels[task.test] == 1]
+    x, truth = to_scoring_input(torch.tensor(images[cued]), settings), torch.tensor(labels[cued])
+    cue = torch.zeros(len(cued), SIDE, SIDE)
+    for mask, (top, left) in zip(cue, corners[cued], strict=True):
+        mask[top : top + CUE, left : left + CUE] = 1
 
-    def hits(maps):
-        peaks = np.column_stack(np.unravel_index(maps.flatten(1).argmax(1).numpy(), (SIDE, SIDE)))
-        return (np.abs(peaks - corners[cued] - CUE / 2).max(1) <= CUE).mean()
+    def lands(maps):
+        """The share of maps that are half again as hot on the cue as on the whole image."""
+        return ((maps * cue).sum((1, 2)) / CUE**2 > 1.5 * maps.mean((1, 2))).float().mean()
 
-    assert (trained(x).argmax(1) == 1).all()
-    maps = grad_cam(trained, x, asked)
-    assert hits(maps) >= 0.9  # By chance, an eighth would.
-    torch.manual_seed(1)
-    trained.load_state_dict(build(num_classes=2, image_size=SIDE, **model).state_dict(), strict=False)
-    assert (grad_cam(trained, x, asked) - maps).abs().mean() > 0.05
+    for head in heads:
+        trained = complete(job, settings.edit(head), weights, cpu)
+        maps = grad_cam(trained, x, truth)
+        assert lands(maps) >= 0.8
+        assert lands(maps.roll(SIDE // 2, 1)) < 0.4
+        torch.manual_seed(1)
+        trained.load_state_dict(build(num_classes=2, image_size=SIDE, **model).state_dict(), strict=False)
+        assert (grad_cam(trained, x, truth) - maps).abs().mean() > 0.05
 
 
 def test_the_cases_are_the_surest_right_and_the_worst_wrong():

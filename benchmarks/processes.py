@@ -1,0 +1,35 @@
+"""Timing a whole `kneesearch` process."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Timed:
+    seconds: float
+    peak_mb: float
+    printed: str
+
+
+def timed(*arguments, cache=None):
+    environment = os.environ | ({"XDG_CACHE_HOME": str(cache)} if cache else {})
+    with tempfile.TemporaryFile("w+") as printed:
+        started = time.perf_counter()
+        command = [sys.executable, "-m", "kneesearch", *map(str, arguments)]
+        process = subprocess.Popen(command, stdout=printed, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        if status:
+            sys.exit(f"failed: {command}")
+        printed.seek(0)
+        return Timed(seconds, usage.ru_maxrss / 1024, printed.read())
+
+
+def check(name, value, most):
+    """Print a figure beside its target, and return whether it was met."""
+    print(f"{name}: {value:.3g} (target: at most {most:g}){'' if value <= most else '  MISSED'}", flush=True)
+    return value <= most
