@@ -51,9 +51,8 @@ def large(scratch, images=82_600):
     rng = np.random.default_rng(0)
     for number in range(int(images)):
         (folder := scratch / "data" / str(number % 5)).mkdir(parents=True, exist_ok=True)
-        texture = cv2.resize(
-            rng.integers(256, size=(32, 32), dtype=np.uint8), (224, 224), interpolation=cv2.INTER_CUBIC
-        )
+        noise = rng.integers(256, size=(32, 32), dtype=np.uint8)
+        texture = cv2.resize(noise, (224, 224), interpolation=cv2.INTER_CUBIC)
         cv2.imwrite(folder / f"{number}.jpg", texture)
     cold, again = (timed("audit", scratch / "data", cache=scratch) for _ in range(2))
     print(f"{cold.printed}{cold.seconds:.0f} s cold and {again.seconds:.1f} s again")

@@ -76,9 +76,7 @@ def show_plan(plan: "Plan", cost: "Estimate") -> None:
     print(f"Contrasts: {'; '.join(f'{c.variant} against {c.reference}' for c in design.contrasts) or 'none'}")
     print(f"{cost.trials} trials and {cost.runs} runs ({cost.runs_done} done), on {cost.slots} slot(s)")
     print(f"Estimated time: {duration(cost.seconds)}")
-    print(
-        f"Estimated disk: {cost.folder_bytes / 1e6:,.0f} MB of weights and {cost.cache_bytes / 1e6:,.0f} MB of cached images"
-    )
+    print(f"Estimated disk: {cost.folder_bytes / 1e6:,.0f} MB of weights, {cost.cache_bytes / 1e6:,.0f} MB of images")
 
 
 def show_links(links: dict[str, str], browser: bool) -> None:

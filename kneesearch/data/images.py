@@ -74,11 +74,8 @@ def decode_dicom(data: bytes) -> Decoded:
     values = header.pixel_array
     if header.PhotometricInterpretation == "PALETTE COLOR":
         values = apply_color_lut(values, header)
-    if values.ndim == 3:
-        values = values[..., :3].mean(-1)
-    else:
-        values = apply_voi_lut(apply_modality_lut(values, header), header)
-    pixels = stretch(values)
+    coloured = values.ndim == 3
+    pixels = stretch(values.mean(-1) if coloured else apply_voi_lut(apply_modality_lut(values, header), header))
     if header.PhotometricInterpretation == "MONOCHROME1":
         pixels = 255 - pixels
     return Decoded(pixels, "DICOM", str(header.get("PatientID") or "").strip())

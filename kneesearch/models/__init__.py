@@ -1,6 +1,6 @@
 """The model families. Nothing here knows of Ray or MLflow."""
 
-from kneesearch.models.classifier import Classifier
+from kneesearch.models.classifier import Classifier, Parts
 from kneesearch.models.registry import build
 
-__all__ = ["Classifier", "build"]
+__all__ = ["Classifier", "Parts", "build"]

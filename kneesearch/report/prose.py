@@ -111,7 +111,7 @@ def statistics_method(results: Results) -> str:
 def data_method(results: Results) -> str:
     audit, data, splits = results["audit"], results["spec"]["data"], results["splits"]
     kind = "synthetic knee phantoms" if results["synthetic"] else "radiographs"
-    left_out = "; ".join(f"{count:,}: {reason}" for reason, count in audit["exclusions"].items())
+    left_out = "; ".join(f"{reason}, {count:,}" for reason, count in audit["exclusions"].items())
     unit = "group of copies, as patients were not all known" if audit["images_without_patient"] else "patient"
     if results["folds"] > 1:
         parts = f"{results['folds']} cross-validation folds, each with validation data from its own training part"
@@ -121,7 +121,7 @@ def data_method(results: Results) -> str:
         )
     return (
         f"We used {audit['kept']:,} {kind} in {len(results['classes'])} classes ({', '.join(results['classes'])}), "
-        f"after screening for copies and unreadable files ({f'left out, {left_out}' if left_out else 'none was left out'}). "
+        f"after screening for copies and unreadable files (left out: {left_out or 'none'}). "
         f"They were partitioned by {unit} into {parts}, and resized to a width of {data['image_size']} pixels."
     )
 
@@ -138,7 +138,8 @@ def training_method(results: Results) -> str:
     if tune:
         tuning = (
             f"We tuned {', '.join(tune['space'])} on validation data only, with {tune['trials_per_variant']} trials "
-            f"{'shared by the variants' if tune['shared'] else 'for each study'} (TPE with asynchronous successive halving)."
+            f"{'for the full model' if tune['shared'] else 'for each variant'} "
+            "(TPE with asynchronous successive halving)."
         )
     return (
         f"Except where a variant or its tuning changed them, the settings were: model {model['family']} from {start} "

@@ -51,18 +51,13 @@ class Store:
         if self.uri or not self.database.exists():
             return
         with closing(sqlite3.connect(self.database)) as database, database:
-            if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone():
-                moved = "SELECT experiment_id, artifact_location FROM experiments WHERE artifact_location != ?"
-                for experiment, old in database.execute(moved, [self.artifacts]).fetchall():
-                    if old.endswith("/artifacts"):
-                        names = {"old": old, "new": self.artifacts, "id": experiment}
-                        database.execute(
-                            "UPDATE experiments SET artifact_location = :new WHERE experiment_id = :id", names
-                        )
-                        database.execute(
-                            "UPDATE runs SET artifact_uri = replace(artifact_uri, :old, :new) WHERE experiment_id = :id",
-                            names,
-                        )
+            if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone():
+                return
+            moved = "SELECT artifact_location, ? FROM experiments WHERE artifact_location LIKE 'file:%/artifacts'"
+            for old, new in database.execute(moved, [self.artifacts]).fetchall():
+                for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+                    if old != new:
+                        database.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", [old, new])
 
     def client(self) -> Any:
         os.environ.update(CALM | dict(os.environ) | PRIVATE)

@@ -110,11 +110,13 @@ def images(tmp_path):
     [
         ("image,patient,label\nscans/007.png,007,0\nscans/b.JPG,007,2\nscans/é.png,12,2\n", "utf-8"),
         (
-            "Knee study, 2024\n\nFile Name;Patient Id;Diagnosis;BMI: \n007.png;007;0,0;22,5\n;;;\nb.jpg;007;2,0;\né.png;12; 2\n",
+            "Knee study, 2024\n\nFile Name;Patient Id;Diagnosis;BMI: \n"
+            "007.png;007;0,0;22,5\n;;;\nb.jpg;007;2,0;\né.png;12; 2\n",
             "utf-8-sig",
         ),
         (
-            "path\tPATIENT_ID\tKL\r\nC:\\My data\\scans\\007.png\t007\t0.0\r\nscans\\b.JPG\t007\t2.0\r\n.\\scans\\é.png\t12\t2\r\n",
+            "path\tPATIENT_ID\tKL\r\n"
+            "C:\\My data\\scans\\007.png\t007\t0.0\r\nscans\\b.JPG\t007\t2.0\r\n.\\scans\\é.png\t12\t2\r\n",
             "utf-16",
         ),
         ("ID,Subject,Grade,\n7,007,0,\nb,007,2,\né,12,2,\nlost,13,0,\nb,007,2,\n", "cp1252"),
