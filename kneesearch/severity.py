@@ -1,6 +1,7 @@
 """Class names: which spellings mean the same, and their order of severity."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 SCALES = (
@@ -22,8 +23,9 @@ SCALES = (
 
 
 def tidy(label: str) -> str:
-    """A label without stray spaces, and 2 for a spreadsheet's 2.0."""
-    return re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", " ".join(label.split()))
+    """A label in one Unicode form, without stray spaces or a full stop, and 2 for a spreadsheet's 2.0."""
+    text = " ".join(unicodedata.normalize("NFKC", label).split()).removesuffix(".")
+    return re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", text)
 
 
 def label_key(label: str) -> str:

@@ -123,7 +123,7 @@ def link(table: pd.DataFrame, copies: list[list[str]]) -> pd.DataFrame:
     stand_in = UNKNOWN_PATIENT + shown.sort_values().groupby(table["copy"]).transform("first")
     table["patient"] = table.patient.where(table.known, stand_in)
     # 7, 007 and a difference of letter case may be one patient; keeping them together costs nothing.
-    person = table.patient.str.casefold().str.lstrip("0")
+    person = table.patient.str.normalize("NFKC").str.casefold().str.lstrip("0")
     table["group"] = connect(person, table["copy"], person)
     return table
 

@@ -29,7 +29,7 @@ def looks_like_image(path: Path) -> bool:
     """By its suffix or, as DICOM files often have none, by its first bytes."""
     if path.suffix.lower() in SUFFIXES:
         return True
-    if not path.is_file():
+    if not (path.is_file() and os.access(path, os.R_OK)):
         return False
     with path.open("rb") as file:
         start = file.read(DICOM_MARK.stop)

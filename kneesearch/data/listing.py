@@ -84,7 +84,8 @@ def apply_split_file(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     """Take splits, and any labels and patients, from a split.csv. Images that it lacks get no split."""
     sheet = read_table(path, lambda row: {"image", "split"} <= set(map(header_key, row)), "image and split")
     sheet = sheet.rename(columns=header_key)
-    sheet["image"] = sheet.image.str.replace("\\", "/")
+    on_disk = dict(zip(table.image.str.normalize("NFC"), table.image, strict=True))  # macOS spells accents apart.
+    sheet["image"] = [on_disk.get(name, name) for name in sheet.image.str.replace("\\", "/").str.normalize("NFC")]
     splits = [split_name(cell) or header_key(cell) for cell in sheet.split]
     for problem, rows in (
         ("is not in the data", ~sheet.image.isin(table.image)),
@@ -149,6 +150,8 @@ def list_images(data: Data, subgroups: list[str]) -> Listing:
         table = apply_split_file(table, Path(data.split).expanduser())
         table = skip(table.split == "", "not in the split file")
     table = skip(table.label.str.casefold().isin(NO_LABEL), "has no label")
+    if table.empty:
+        raise InputError(f"{data.path}: every image is left out: {some(sorted(set(skipped.values())))}")
     if not isinstance(data.split, str):
         if data.split or data.folds or table.split.nunique() == 1:
             table["split"] = ""

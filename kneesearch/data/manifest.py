@@ -53,7 +53,7 @@ def find_column(role: str, sheet: pd.DataFrame, columns: Columns, path: Path) ->
 def path_key(text: str) -> tuple[str, ...]:
     """A path's folders and stem, however it was typed. A spreadsheet may have turned 007 into 7."""
     path = PurePosixPath(text.replace("\\", "/").casefold())
-    return (*path.parent.parts, label_key(path.stem if path.suffix in SUFFIXES else path.name))
+    return (*map(label_key, path.parent.parts), label_key(path.stem if path.suffix in SUFFIXES else path.name))
 
 
 class ImageFinder:
@@ -100,6 +100,8 @@ def from_manifest(path: Path, images: list[str], columns: Columns, subgroups: li
             raise InputError(f"report.subgroups: '{name}' identifies patients, so it cannot be a subgroup")
         table[f"subgroup:{name}"] = sheet[header]
     table = table[table.image != ""].copy()
+    if table.empty:
+        raise InputError(f"{path}: the column '{found['image']}' names no image")
 
     find = ImageFinder(path.parent, images, list(table.image))
     matches = [find(cell, label) for cell, label in zip(table.image, table.label, strict=True)]
@@ -107,7 +109,7 @@ def from_manifest(path: Path, images: list[str], columns: Columns, subgroups: li
         if len(match) > 1:
             raise InputError(f"{path}, line {line}: '{cell}' could be {some(match)}. Give its whole path.")
     table["missing"] = [not match for match in matches]
-    if not len(table) or table.missing.mean() > 0.5:
+    if table.missing.mean() > 0.5:
         raise InputError(
             f"{path}: most images in column '{found['image']}' are not in or below the manifest's folder: "
             f"{some(table.image[table.missing], 3)}. Move the manifest, or set data.columns.image."

@@ -1,9 +1,7 @@
 """Doing a plan's work, and keeping MLflow abreast of it."""
 
-from dataclasses import asdict
 from pathlib import Path
 
-from kneesearch.files import digest
 from kneesearch.progress import Progress
 from kneesearch.search.folder import SweepFolder
 from kneesearch.search.local_ray import ray_session
@@ -31,15 +29,9 @@ class Driver:
 
     def announce(self, status: str) -> None:
         """Describe the sweep to MLflow. Once a test score exists, this question counts as a look at the test set."""
-        plan, runs = self.plan, self.plan.runs()
-        look, looks = 0, 0
-        if any(run.done for run in runs):
-            dataset, analysis = plan.dataset, plan.analysis
-            test_set = digest(list(dataset.table.pixels.iloc[dataset.test_rows]))
-            declared = [asdict(contrast) for contrast in analysis.contrasts], analysis.metric, analysis.margin
-            question = digest(sorted(run.folder.name for run in runs), declared, analysis.alpha, plan.design.ensembles)
-            look, looks = self.folder.look(test_set, question)
-            self._looked = True
+        runs = self.plan.runs()
+        self._looked = any(run.done for run in runs)
+        look, looks = self.folder.look(*self.plan.look()) if self._looked else (0, 0)
         failures = [
             {"variant": run.variant, "seed": run.seed, "fold": run.fold, "error": self.errors[run.folder]}
             for run in runs

@@ -25,11 +25,16 @@ def train_runs(plan: Plan, workers: Workers, progress: Progress, on_run: Callabl
         if not run.done:
             by_training[run.training].append(run)
 
+    lacking = set(plan.design.variants) - {run.variant for run in runs if run.detailed}
+    to_detail = {
+        run.variant: run.training for run in reversed(runs) if run.variant in lacking and not run.done
+    }.values()
+
     def submit(training: Path) -> ray.ObjectRef:
         first = by_training[training][0]
         task = plan.dataset.task(first.settings.preprocess, first.fold, progress)
         scored = {run.folder: run.settings for run in by_training[training]}
-        details = (first.seed, first.fold) == (plan.spec.seeds[0], 0)
+        details = training in to_detail
         return workers.board.run.remote(Job(training, first.settings, first.seed, task, None, scored, details))
 
     pending = {submit(training): (training, 1) for training in by_training}

@@ -5,7 +5,7 @@ and changed data or settings never meet a stale record.
 """
 
 import importlib.util
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -67,6 +67,11 @@ class Run:
     @property
     def done(self) -> bool:
         return (self.folder / jobs.RECORD).exists()
+
+    @property
+    def detailed(self) -> bool:
+        """Whether it has pictures and costs, which one run of each variant gets."""
+        return self.done and (self.folder / jobs.PICTURES).exists()
 
 
 class Plan:
@@ -140,6 +145,25 @@ class Plan:
     @property
     def studies(self) -> list[StudyPlan]:
         return list({study.folder: study for study in self.study_of.values()}.values())
+
+    def variant_key(self, name: str) -> str:
+        """Known before tuning, and changes with anything that could change the variant's settings."""
+        variants = [self.design.variants[member] for member in self.design.ensembles.get(name, [name])]
+        studies = [self.study_of.get((variant.name, fold)) for variant in variants for fold in self.folds]
+        files = [[study.folder.name, study.conclusion_file.name] for study in studies if study]
+        return digest(name, [self.key(variant.settings) for variant in variants], files, self.design.components)
+
+    def look(self) -> tuple[str, str]:
+        """Keys for the test set, and for the question that this plan puts to it."""
+        analysis, test_set = self.analysis, self.dataset.table.pixels.iloc[self.dataset.test_rows]
+        declared = (
+            [asdict(contrast) for contrast in analysis.contrasts],
+            analysis.metric,
+            analysis.margin,
+            analysis.alpha,
+        )
+        variants = sorted(map(self.variant_key, self.design.names))
+        return digest(list(test_set)), digest(variants, sorted(self.spec.seeds), declared)
 
     def chosen(self, name: str, fold: int) -> dict[str, Any] | None:
         """The tuned values of a variant, or None while its study is unfinished or if it found none."""

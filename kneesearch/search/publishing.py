@@ -56,16 +56,8 @@ class Publisher:
         self.synthetic = plan.dataset.audit.listing.synthetic
         self.sweep_key = folder.state["id"]
 
-    def _variant_key(self, name: str) -> str:
-        """MLflow's parameters cannot change, so a variant whose settings may have is another entry."""
-        plan = self.plan
-        variants = [plan.design.variants[member] for member in plan.design.ensembles.get(name, [name])]
-        studies = [plan.study_of.get((v.name, fold)) for v in variants for fold in plan.folds]
-        files = [[study.folder.name, study.conclusion_file.name] for study in studies if study]
-        return digest(name, [plan.key(variant.settings) for variant in variants], files, plan.design.components)
-
     def _entry(self, role: str, variant: str, name: str, key: str, **more: Any) -> Entry:
-        parent = self.sweep_key if role == "variant" else self._variant_key(variant)
+        parent = self.sweep_key if role == "variant" else self.plan.variant_key(variant)
         tags = {layout.VARIANT: variant} | more.pop("tags", {}) | ({"data": "synthetic"} if self.synthetic else {})
         return Entry(role, name, key if role == "variant" else digest(parent, key), parent, tags=tags, **more)
 
@@ -143,7 +135,7 @@ class Publisher:
                 metrics |= {f"{key}_sd": float(np.std(values, ddof=1)) for key, values in tested.items()}
             if name in self.plan.design.variants and outputs[0].fold == 0:
                 params = self._params(outputs[0].runs[0].settings)
-        key = self._variant_key(name)
+        key = self.plan.variant_key(name)
         self.tracker.log(self._entry("variant", name, name, key, params=params, metrics=metrics))
 
     def trial(self, study: StudyPlan, record: TrialRecord) -> None:

@@ -1,12 +1,17 @@
 """What every section of a spec has in common."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from kneesearch.errors import suggest
 
 Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+def lower(value: Any) -> Any:
+    """For a choice among fixed words, where `Adam` can only mean `adam`."""
+    return value.lower() if isinstance(value, str) else value
 
 
 class Section(BaseModel):
@@ -23,11 +28,13 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, values: Any) -> Any:
+    def _check_keys(cls, values: Any) -> Any:
         if values is None:  # A YAML heading with nothing below it.
             return {}
         if isinstance(values, dict):
             for key in values:
                 if key not in cls.model_fields:
                     raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
+            choices = (key for key in values if get_origin(cls.model_fields[key].annotation) is Literal)
+            return values | {key: lower(values[key]) for key in choices}
         return values

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from kneesearch.spec.base import Section
+from kneesearch.spec.base import Section, lower
 from kneesearch.spec.settings import Metric, Settings
 from kneesearch.spec.space import Dimension
 
@@ -27,7 +27,7 @@ def distinct(values: Sequence[Hashable]) -> Sequence[Hashable]:
 
 
 Name = Annotated[str, Field(min_length=1, max_length=120, pattern=r"^\S([^\r\n\t]*\S)?$")]
-Design = Literal["ladder", "leave_one_out", "factorial", "explicit", "search"]
+Design = Annotated[Literal["ladder", "leave_one_out", "factorial", "explicit", "search"], BeforeValidator(lower)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 

@@ -26,7 +26,7 @@ def declare(
 ) -> tuple[Predictions, Analysis]:
     """The checked predictions, and an analysis of each variant against the reference."""
     try:
-        check_metric(metric)
+        metric = check_metric(metric)
     except ValueError as error:
         raise InputError(str(error)) from None
     if not (margin > 0 and 0 < alpha < 0.5):

@@ -25,9 +25,9 @@ ON_PROBABILITIES = frozenset({"auc", "weighted_auc", "brier", "ece"})
 
 
 def check_metric(name: str) -> str:
-    if name not in TITLES:
+    if name.lower() not in TITLES:
         raise ValueError(f"unknown metric '{name}'. {suggest(name, TITLES)}")
-    return name
+    return name.lower()
 
 
 def direction(name: str) -> int:

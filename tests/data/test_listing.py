@@ -141,7 +141,9 @@ def test_manifests_as_people_save_them(images, text, encoding, suffix):
 
 
 def test_patient_ids_may_be_the_stems_and_labels_of_mixed_case(images):
-    (images / "m.csv").write_text("Patient Id,Diagnosis,BMI: \n007,Normal,20\nB,osteopenia,31\né,normal,25\n", "utf-8")
+    (images / "m.csv").write_text(
+        "Patient Id,Diagnosis,BMI: \n007,Normal,20\nB,osteopenia,31\ne\u0301,normal.,25\n", "utf-8"
+    )
     found = listing(images / "m.csv", ["bmi"])
     assert rows(found, "label", "subgroup:bmi") == [["Normal", "20"], ["osteopenia", "31"], ["Normal", "25"]]
 

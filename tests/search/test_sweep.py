@@ -163,6 +163,7 @@ def test_another_seed_trains_only_what_is_new_and_counts_as_a_second_look(swept,
     assert Counter(run.data.params["seed"] for run in mlflow_runs(out, "run")) == dict.fromkeys("234", 4)
     assert (report(out)["look"], report(swept[1])["look"]) == (2, 1)
     assert all(contrast["exploratory"] for contrast in report(out)["contrasts"])
+    assert all("flops" in variant["costs"] for variant in report(out)["variants"])
     assert "<strong>" not in (out / "report" / "report.html").read_text()
 
 

@@ -60,6 +60,11 @@ def test_shares_as_people_write_them(tmp_path, split):
     assert load(tmp_path, LEAST, f"data.split={split}").data.split.val == 10
 
 
+def test_fixed_words_in_any_letter_case(tmp_path):
+    spec = load(tmp_path, LEAST, "train.optimizer=Adam", "ablation.design=Ladder", "report.metric=QWK")
+    assert (spec.train.optimizer, spec.ablation.design, spec.report.metric) == ("adam", ["ladder"], "qwk")
+
+
 def test_paths_are_relative_to_the_spec(tmp_path):
     (tmp_path / "knees").mkdir()
     assert load(tmp_path, LEAST).data.path == str((tmp_path / "knees").resolve())
