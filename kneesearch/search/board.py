@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from kneesearch.training.jobs import Job, Outcome
 
 ATTEMPTS = 3
+TRAINING_SHARE = 0.97
+"""Of a job. Scoring follows, and a progress bar should not be full before it."""
 
 
 @dataclass
@@ -76,7 +78,8 @@ class Board:
 
     def under_way(self) -> float:
         """How much the running jobs have done, in whole trainings."""
-        return sum(done / self._taken[worker].job.settings.train.epochs for worker, done in self._epochs.items())
+        shares = (done / self._taken[worker].job.settings.train.epochs for worker, done in self._epochs.items())
+        return TRAINING_SHARE * sum(shares)
 
     def close(self) -> None:
         self._closed = True

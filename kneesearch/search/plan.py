@@ -122,7 +122,7 @@ class Plan:
         if tune.shared and family == self.spec.model["family"]:
             variant = self.design.variants.get(FULL) or Variant(FULL, self.spec.settings())
         space = space_for(tune.space, variant.settings, variant.fixed)
-        after_training = any(key.startswith(("model.feln", "train.flip_averaging")) for key in space)
+        after_training = any(key.startswith(("model.feln", "train.flip_", "train.prior_")) for key in space)
         return variant.settings if after_training else variant.settings.backbone(), space
 
     @cached_property

@@ -61,6 +61,8 @@ class Train(Section):
     """The validation metric that picks epochs and trials. Left out: `report.metric`."""
     weight_averaging: bool = False
     flip_averaging: bool = False
+    prior_correction: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """Divide each class's probability by its share of the training set, to this power."""
     shuffle_labels: bool = False
     """A negative control: train on permuted labels."""
     stream: NonNegativeInt = 0
@@ -89,7 +91,7 @@ class Settings(Section):
 
     def backbone(self) -> "Settings":
         """These settings without what is added after training. Equal backbones share one training."""
-        changes: dict[str, Any] = {"train.flip_averaging": False}
+        changes: dict[str, Any] = {"train.flip_averaging": False, "train.prior_correction": 0.0}
         if self.model["family"] == "swin_o_nets":
             fields = FAMILIES["swin_o_nets"].model_fields
             changes |= {f"model.{key}": fields[key].default for key in fields if key.startswith("feln_")}

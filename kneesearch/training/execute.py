@@ -101,7 +101,7 @@ def score_run(job: Job, folder: Path, outcome: Outcome, weights: Tensors, device
     started = time.perf_counter()
     model = complete(job, settings, weights, device)
     seconds = sum(epoch["train_seconds"] for epoch in outcome.curve) + time.perf_counter() - started
-    val, test = (probabilities(model, images, rows, settings) for rows in (job.task.val, job.task.test))
+    val, test = (probabilities(model, job.task, rows, settings) for rows in (job.task.val, job.task.test))
     record = {
         "format": RECORD_FORMAT,
         "settings": settings.model_dump(mode="json"),
@@ -137,8 +137,7 @@ def execute(job: Job, device: torch.device, on_progress: OnProgress = lambda epo
         validation = curve[best_epoch(curve, job.settings.train)]
         if job.settings != job.settings.backbone() and not job.runs:
             model = complete(job, job.settings, weights, device)
-            images = resident(job.task.images, device)
-            validation = metrics_of(job, "val", probabilities(model, images, job.task.val, job.settings))
+            validation = metrics_of(job, "val", probabilities(model, job.task, job.task.val, job.settings))
         finished = outcome.finished and len(curve) == len(outcome.curve)
         return replace(outcome, curve=curve, finished=finished, validation=validation)
     except Exception as error:

@@ -71,7 +71,7 @@ class Training:
         """Train and validate one epoch. `on_step` hears which share of it is done."""
         started = time.perf_counter()
         loss, accuracy = self._train(len(self.curve), on_step)
-        validation = probabilities(self.scored, self.images, self.task.val, self.settings)
+        validation = probabilities(self.scored, self.task, self.task.val, self.settings)
         if not math.isfinite(loss + validation.sum()):
             raise DivergedError(f"the loss is not finite in epoch {len(self.curve) + 1}")
         scores = score(validation, self.task.labels[self.task.val], ordered=self.task.ordered)

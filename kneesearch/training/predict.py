@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from kneesearch.spec.settings import Settings
 from kneesearch.training.batches import to_scoring_input
-from kneesearch.training.device import precision
+from kneesearch.training.device import precision, resident
+from kneesearch.training.task import Task
 
 
 @torch.no_grad()
@@ -19,10 +20,14 @@ def apply(function: Callable[[Tensor], Tensor], images: Tensor, rows: np.ndarray
         return torch.cat([function(to_scoring_input(images[part], settings)).float() for part in batches])
 
 
-def probabilities(model: nn.Module, images: Tensor, rows: np.ndarray, settings: Settings) -> np.ndarray:
+def probabilities(model: nn.Module, task: Task, rows: np.ndarray, settings: Settings) -> np.ndarray:
     def answer(x: Tensor) -> Tensor:
         views = [x, x.flip(3)] if settings.train.flip_averaging else [x]
         return torch.stack([model(view).float().softmax(1) for view in views]).mean(0)
 
-    model.eval()
-    return apply(answer, images, rows, settings).cpu().numpy()
+    images = resident(task.images, next(model.eval().parameters()).device)
+    chances = apply(answer, images, rows, settings).cpu().numpy()
+    if power := settings.train.prior_correction:  # Logit adjustment (Menon et al., 2021).
+        chances /= np.bincount(task.labels[task.train]) ** power
+        chances /= chances.sum(1, keepdims=True)
+    return chances

@@ -120,8 +120,18 @@ def test_feln_reuses_the_trained_backbone_and_is_saved(tmp_path):
     model = build(image_size=32, **settings.model)
     model.load_state_dict(checkpoints.load(tmp_path / "weights.safetensors")[0])
     model.feln.restore(checkpoints.load(tmp_path / "feln" / "feln.safetensors")[0])
-    again = probabilities(model, torch.tensor(np.load(job.task.images)), job.task.test, settings)
+    again = probabilities(model, job.task, job.task.test, settings)
     np.testing.assert_allclose(again, np.load(tmp_path / "feln" / PREDICTIONS)["test"], atol=1e-4)
+
+
+def test_prior_correction_favours_rare_classes_and_needs_no_new_training(tmp_path, awkward_dataset):
+    corrected = small(prior_correction=1)
+    job = job_for(corrected.backbone(), tmp_path, awkward_dataset.task(corrected.preprocess, 0, QUIET))
+    plain = predictions(job)
+    assert not execute(replace(job, runs={tmp_path / "corrected": corrected}), CPU, pytest.fail).error
+    expected = plain / np.bincount(job.task.labels[job.task.train])
+    actual = np.load(tmp_path / "corrected" / PREDICTIONS)["test"]
+    np.testing.assert_allclose(actual, expected / expected.sum(1, keepdims=True), atol=1e-6)
 
 
 def test_divergence_is_an_outcome_not_a_crash(tmp_path):
