@@ -2,12 +2,14 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from helpers import TINY, run_cli, write_spec
 from hypothesis import settings
 
 # The tests call MLflow, boto3 and the hub's client themselves, too. None may reach outside.
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": "", "HF_HUB_OFFLINE": "1"}
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+torch.set_num_threads(1)  # Tiny models gain nothing from more, and on a busy machine threads wait for each other.
 os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "huggingface"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -67,6 +67,8 @@ def limits(results: Results) -> list[str]:
         "An inconclusive verdict means that the study was too small to tell. It is no evidence that a component "
         "does nothing.",
     ]
+    if any(contrast["seeds"] in (3, 4) for contrast in results["contrasts"]):
+        found.append("With three or four seeds, false positives reached 7% in simulation at an alpha of 0.05. Use five.")
     if "spec" not in results:
         return [
             *found,

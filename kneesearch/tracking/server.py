@@ -44,7 +44,7 @@ def view_links(store: Store, server: str) -> dict[str, str]:
         state = {
             "searchFilter": f"tags.`{layout.ROLE}` = '{view['role']}' and tags.`{layout.SWEEP}` = '{sweep_id}'",
             "selectedColumns": columns,
-            "columnWidths": dict.fromkeys((f"$$$metric$$$-{name}" for name in metrics), 170),
+            "columnWidths": dict.fromkeys(columns[: len(metrics)], 170),
             # Sorted by anything but time, the table lists runs flat instead of folded under their parents.
             "orderByKey": f"metrics.`val_selected_{primary}`",
             "orderByAsc": direction(primary) < 0,
