@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from kneesearch.errors import InputError, SweepError
+from kneesearch.errors import InputError, SweepError, SweepStoppedError
 from kneesearch.lazy import exports
 
 if TYPE_CHECKING:
@@ -12,7 +12,18 @@ if TYPE_CHECKING:
     from kneesearch.spec.loading import load_spec
     from kneesearch.spec.schema import Spec
 
-__all__ = ["InputError", "Spec", "SweepError", "SweepResult", "data", "load_spec", "models", "stats", "sweep"]
+__all__ = [
+    "InputError",
+    "Spec",
+    "SweepError",
+    "SweepResult",
+    "SweepStoppedError",
+    "data",
+    "load_spec",
+    "models",
+    "stats",
+    "sweep",
+]
 __getattr__ = exports(
     {
         "Spec": "kneesearch.spec.schema",

@@ -12,6 +12,14 @@ class SweepError(RuntimeError):
     """A sweep could not finish, although its input was accepted."""
 
 
+class SweepStoppedError(SweepError):
+    """A sweep was asked to stop, or its time was up. It can be resumed."""
+
+
+class StorageError(SweepError):
+    """A disk is full or failing, or S3 refuses. What was written before is whole."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the closest known word, or all of them."""
     options = list(known)

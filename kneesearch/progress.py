@@ -46,20 +46,21 @@ class Progress:
     def say(self, message: str) -> None:
         self.console.print(message, soft_wrap=True)
 
-    def update(self, title: str, done: float, total: float) -> None:
-        """Show how far the step `title` is. Its pace is taken from its first advance on."""
+    def update(self, title: str, done: float, total: float) -> float | None:
+        """Show how far the step `title` is. Returns its seconds left, at its pace from its first advance on."""
         now = time.monotonic()
         if title not in self._tasks:
             self._tasks[title] = self._bars.add_task(title, left="")
         elif done > 0:
             self._began.setdefault(title, (now, done))
         since, before = self._began.get(title, (now, done))
-        pace = (now - since) / (done - before) if before < done < total else None
-        left = f"{duration(pace * (total - done))} left" if pace else ""
+        seconds = (now - since) / (done - before) * (total - done) if before < done < total else None
+        left = f"{duration(seconds)} left" if seconds else ""
         self._bars.update(self._tasks[title], completed=done, total=total, left=left)
         if self._bars.disable and left and now - self._last_line > SECONDS_BETWEEN_LINES:
             self._last_line = now
             self.say(f"{title}: {done / total:.0%}, {left}")
+        return seconds
 
     def track(self, title: str, items: Iterable[Item], total: int) -> Iterator[Item]:
         for done, item in enumerate(items, 1):

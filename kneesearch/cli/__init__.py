@@ -1,16 +1,18 @@
 """The `kneesearch` command: parse, call the library, print."""
 
+import signal
 import sys
 from pathlib import Path
 
 from kneesearch.cli.commands import app
-from kneesearch.errors import InputError, SweepError
+from kneesearch.errors import InputError, SweepError, SweepStoppedError
 
 
 def main() -> None:
     sys.path.append(str(Path.cwd()))  # So that a spec can name a model in the current folder.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="kneesearch")
     except (InputError, SweepError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(error if isinstance(error, SweepStoppedError) else f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,45 +1,42 @@
 """The commands. Each imports what it needs when it runs, so that `--help` and refusals come at once."""
 
 import json
-import signal
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
+from kneesearch.cli.app import Address, AsJson, Folder, Overrides, app
+from kneesearch.cli.cluster_commands import store_at, submit
 from kneesearch.errors import InputError
-
-app = typer.Typer(
-    help="Ablation studies on knee radiographs that survive review.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-Overrides = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change any key of the spec.")]
 
 
 @app.command()
 def sweep(
     spec: Annotated[str, Argument(help="A YAML file, or a built-in spec such as demo or quick.")],
     data: Annotated[str | None, Option(help="A folder, zip, manifest or s3:// prefix.")] = None,
-    out: Annotated[str | None, Option(help="The sweep folder. [default: sweeps/NAME]")] = None,
+    out: Annotated[str | None, Option(help="The sweep folder, or an s3:// prefix. [default: sweeps/NAME]")] = None,
     overrides: Overrides = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the plan and its cost; train nothing.")] = False,
+    address: Address = None,
+    wait: Annotated[bool, Option(help="With --address, show the sweep's output until it ends.")] = True,
 ) -> None:
     """Tune, train and compare a spec's variants. Run it again to resume."""
     from kneesearch.spec.loading import load_spec, parse_overrides
 
     loaded = load_spec(spec, data, parse_overrides(overrides or []))
+    out = out or loaded.default_out
+    if address:
+        return submit(loaded, out, address, dry_run, wait)
     from kneesearch.cli import printing
     from kneesearch.progress import Progress
     from kneesearch.search import sweeping
+    from kneesearch.search.folder import readable_folder
 
     if dry_run:
         with Progress() as progress:
-            plan = sweeping.prepare(loaded, out, progress)
+            plan = sweeping.prepare(loaded, readable_folder(out, lambda name: name.endswith(".json")), progress)
             from kneesearch.search.estimate import estimate
 
             cost = estimate(plan, progress)
@@ -52,7 +49,7 @@ def sweep(
 @app.command()
 def audit(
     data: Annotated[str, Argument(help="A folder, zip, manifest or s3:// prefix.")],
-    as_json: Annotated[bool, Option("--json", help="Print all findings as JSON.")] = False,
+    as_json: AsJson = False,
     html: Annotated[Path | None, Option(help="Where to write the page. [default: the cache folder]")] = None,
     pictures: Annotated[bool, Option(help="Show the images on the page.")] = True,
     quick: Annotated[bool, Option("--quick", help="Skip the search for rotated and cropped copies.")] = False,
@@ -82,23 +79,24 @@ def audit(
 
 @app.command()
 def report(
-    folder: Annotated[Path | None, Argument(metavar="[DIR]", help="A sweep folder.")] = None,
+    folder: Annotated[str | None, Argument(metavar="[DIR]", help="A sweep folder, or its s3:// prefix.")] = None,
     tracking_uri: Annotated[str | None, Option(help="An MLflow server, in place of DIR.")] = None,
     experiment: Annotated[str | None, Option(help="Its experiment; the latest sweep in it is used.")] = None,
     out: Annotated[Path | None, Option(help="[default: DIR/report, or ./report]")] = None,
+    address: Address = None,
 ) -> None:
     """Build a sweep's report from MLflow, finished or not."""
     if bool(folder) == bool(tracking_uri) or bool(tracking_uri) != bool(experiment):
         raise InputError("give either a sweep folder, or both --tracking-uri and --experiment")
-    from kneesearch.search.folder import store_of
+    from kneesearch.bucket import is_s3
     from kneesearch.tracking.stores import Store
 
-    store = store_of(folder) if folder else Store(tracking_uri, str(experiment))
+    store = store_at(folder, address) if folder else Store(tracking_uri, str(experiment))
     from kneesearch.cli import printing
     from kneesearch.files import read_json
     from kneesearch.report.building import report_sweep
 
-    out = out or (folder or Path()) / "report"
+    out = out or Path(folder if folder and not (address or is_s3(folder)) else "").expanduser() / "report"
     report_sweep(store, out)
     printing.show_results(read_json(out / "report.json"), out / "report.html")
 
@@ -129,20 +127,19 @@ def compare(
 
 @app.command()
 def ui(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A sweep folder.")],
+    folder: Folder,
+    address: Address = None,
     port: Annotated[int, Option(min=1, max=65535)] = 5000,
     browser: Annotated[bool, Option(help="Open the variants in a browser.")] = True,
 ) -> None:
     """Open a sweep in MLflow's UI, on this machine only."""
     from kneesearch.cli import printing
-    from kneesearch.search.folder import store_of
     from kneesearch.tracking.server import HOST, serve, view_links
 
-    store = store_of(folder)
+    store = store_at(folder, address)
     if store.served:
         printing.show_links(view_links(store, store.address.rstrip("/")), browser)
         return
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), serve(store, port) as server:
         printing.show_links(view_links(store, f"http://{HOST}:{port}"), browser)
         print("Press Ctrl-C to stop.", flush=True)

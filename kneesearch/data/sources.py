@@ -10,8 +10,9 @@ from pathlib import Path, PureWindowsPath
 
 from filelock import FileLock
 
+from kneesearch.bucket import TRANSFERS, Bucket, is_s3
 from kneesearch.data import phantoms
-from kneesearch.errors import InputError
+from kneesearch.errors import InputError, StorageError
 from kneesearch.files import cache_folder, digest, file_digest
 from kneesearch.tables import SUFFIXES
 
@@ -71,32 +72,24 @@ def unzip(path: Path) -> Path:
 
 def download(url: str) -> Path:
     """Mirror an S3 prefix. For one object, such as a manifest, mirror what it needs and return its path."""
-    import boto3  # Half a second that local data need not pay.
-    from botocore.exceptions import BotoCoreError, ClientError
+    parent, _, name = url.rpartition("/")
+    is_file = parent != "s3:/" and Path(name).suffix.lower() in (".zip", *SUFFIXES)
+    bucket, objects = Bucket(parent if is_file else url), {}
 
-    bucket, _, key = url.removeprefix("s3://").partition("/")
-    parent, slash, name = key.rpartition("/")
-    is_file = Path(name).suffix.lower() in (".zip", *SUFFIXES)
-    prefix = parent + slash if is_file else key.rstrip("/") + "/" * bool(key)
+    def fill(folder: Path) -> None:
+        targets = plan_copy({name: size for name, (size, _) in objects.items()}, folder, url)
+        with ThreadPoolExecutor(TRANSFERS) as pool:
+            list(pool.map(bucket.download, targets, targets.values()))
+
     try:
-        client = boto3.client("s3")
-        wanted = key if name.lower().endswith(".zip") else prefix
-        objects: dict[str, tuple[int, str]] = {}
-        for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=wanted):
-            files = (item for item in page.get("Contents", []) if not item["Key"].endswith("/"))
-            objects |= {item["Key"].removeprefix(prefix): (item["Size"], item["ETag"]) for item in files}
+        for found, stored in bucket.objects(name if is_file and name.lower().endswith(".zip") else ""):
+            objects[found] = stored.size, stored.etag
             check_count(len(objects), url)
         if not objects:
             raise InputError(f"{url}: there is nothing under this prefix")
-
-        def fill(folder: Path) -> None:
-            targets = plan_copy({name: size for name, (size, _) in objects.items()}, folder, url)
-            with ThreadPoolExecutor(10) as pool:
-                list(pool.map(lambda n: client.download_file(bucket, prefix + n, str(targets[n])), targets))
-
         return cached(digest(objects), fill) / (name if is_file else "")
-    except (BotoCoreError, ClientError) as error:
-        raise InputError(f"{url}: {error}") from None
+    except StorageError as error:
+        raise InputError(str(error)) from None
 
 
 def local_path(source: str) -> Path:
@@ -107,7 +100,7 @@ def local_path(source: str) -> Path:
             raise InputError(f"data.path: write a number of patients, as in phantoms:200, not {source}")
         check_count(2 * int(count), source)
         return cached(f"phantoms-{phantoms.VERSION}-{count}", lambda to: phantoms.write(to, int(count)))
-    path = download(source) if source.startswith("s3://") else Path(source).expanduser()
+    path = download(source) if is_s3(source) else Path(source).expanduser()
     if not source or not path.exists():
         raise InputError(f"data.path: there is no folder or file {source}. Check the path or pass --data.")
     return unzip(path) if path.is_file() and path.suffix.lower() == ".zip" else path

@@ -9,15 +9,10 @@ from kneesearch.tracking.reading import read_sweep
 from kneesearch.tracking.stores import Store
 
 
-def report_sweep(store: Store, out: Path) -> None:
-    try:
-        client = store.client()
+def report_sweep(store: Store, out: Path, unreachable: type[Exception] = InputError) -> None:
+    with store.opened(unreachable) as client:
         logged = read_sweep(client, store)
-    except Exception as error:
-        if type(error).__module__.startswith(("mlflow", "sqlalchemy")):  # They are not imported before this.
-            raise InputError(f"MLflow at {store.address} could not be read: {error!s:.300}") from None
-        raise
-    predictions = predictions_of(logged)
-    results = sweep_results(logged, predictions)
-    for name in write_report(results, predictions, pictured_cases(logged, results), out):
-        client.log_artifact(logged.run_id, str(out / name), str(PurePosixPath("report", name).parent))
+        predictions = predictions_of(logged)
+        results = sweep_results(logged, predictions)
+        for name in write_report(results, predictions, pictured_cases(logged, results), out):
+            client.log_artifact(logged.run_id, str(out / name), str(PurePosixPath("report", name).parent))

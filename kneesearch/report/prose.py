@@ -68,7 +68,7 @@ def limits(results: Results) -> list[str]:
         "does nothing.",
     ]
     if any(contrast["seeds"] in (3, 4) for contrast in results["contrasts"]):
-        found.append("With three or four seeds, false positives reached 7% in simulation at an alpha of 0.05. Use five.")
+        found.append("With three or four seeds, false positives reached 7% in simulation, at alpha 0.05. Use five.")
     if "spec" not in results:
         return [
             *found,

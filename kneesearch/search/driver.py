@@ -1,31 +1,52 @@
-"""Doing a plan's work, and keeping MLflow abreast of it."""
+"""Doing a plan's work, and keeping MLflow and the sweep's status abreast of it."""
 
 from pathlib import Path
+from statistics import fmean
 
+from kneesearch.errors import SweepStoppedError
 from kneesearch.progress import Progress
 from kneesearch.search.folder import SweepFolder
 from kneesearch.search.local_ray import ray_session
+from kneesearch.search.nodes import this_machine
 from kneesearch.search.outputs import Output, finished_outputs
-from kneesearch.search.plan import Plan, Run
-from kneesearch.search.preflight import local_cpus
+from kneesearch.search.plan import Plan, Run, StudyPlan
 from kneesearch.search.publishing import Publisher
-from kneesearch.search.slots import fit_slots
-from kneesearch.search.trials import read_trials
+from kneesearch.search.status import Status
+from kneesearch.search.trials import TrialRecord, read_trials
 
 
-def work_left(plan: Plan) -> int:
-    """About how many trials and runs have no record."""
-    untuned = sum(study.tune.trials_per_variant for study in plan.studies if study.conclusion() is None)
-    runs = plan.runs()
-    expected = len(plan.design.variants) * len(plan.folds) * len(plan.spec.seeds) if untuned else len(runs)
-    return untuned + expected - sum(run.done for run in runs)
+def note_trial(status: Status, plan: Plan, study: StudyPlan, record: TrialRecord) -> None:
+    status.trials_done += 1
+    if record.error:
+        status.failures = status.failures | {plan.trial_name(study, record.number): record.error}
+
+
+def survey(plan: Plan, status: Status) -> None:
+    """Count the plan's trials and runs, and those that have a record."""
+    status.trials, status.trials_done = sum(study.tune.trials_per_variant for study in plan.studies), 0
+    for study in plan.studies:
+        for record in read_trials(study):
+            note_trial(status, plan, study, record)
+    runs, tuned = plan.runs(), all(study.conclusion() for study in plan.studies)
+    status.runs = len(runs) if tuned else len(plan.design.variants) * len(plan.folds) * len(plan.spec.seeds)
+    status.runs_done = sum(run.done for run in runs)
+
+
+def work_left(plan: Plan, status: Status) -> int:
+    """About how many trials and runs have no record, after a survey."""
+    unconcluded = any(study.conclusion() is None for study in plan.studies)
+    return max(unconcluded, status.trials - status.trials_done + status.runs - status.runs_done)
 
 
 class Driver:
     def __init__(self, plan: Plan, folder: SweepFolder, publisher: Publisher, progress: Progress):
         self.plan, self.folder, self.publisher, self.progress = plan, folder, publisher, progress
+        self.status = folder.status
         self.errors: dict[Path, str] = {}
+        self.stopped: SweepStoppedError | None = None
         self._looked = False
+        self._training_seconds: dict[Path, float] = {}
+        """By study, how long one of its final runs may take."""
 
     def announce(self, status: str) -> None:
         """Describe the sweep to MLflow. Once a test score exists, this question counts as a look at the test set."""
@@ -51,37 +72,60 @@ class Driver:
             self.publisher.run(output)
         self.publisher.tracker.retire_the_rest()
 
-    def on_run(self, run: Run) -> None:
+    def on_trial(self, study: StudyPlan, record: TrialRecord) -> None:
+        note_trial(self.status, self.plan, study, record)
+        if record.curve:
+            epoch = fmean(each["train_seconds"] for each in record.curve)
+            self._training_seconds[study.folder] = epoch * study.settings.train.epochs
+        self.publisher.trial(study, record)
+
+    def on_tuning(self, done: float, total: int) -> None:
+        left, status = self.progress.update("Tuning", done, total), self.status
+        if left is not None and self._training_seconds:
+            runs = (status.runs - status.runs_done) * fmean(self._training_seconds.values())
+            status.seconds_left = left + runs / max(1, status.slots)
+
+    def on_run(self, run: Run, error: str) -> None:
+        if not run.done:
+            self.errors[run.folder] = error
+            self.status.failures = self.status.failures | {self.plan.run_name(run.variant, run.seed, run.fold): error}
+            return
+        self.status.runs_done += 1
         if not self._looked:
             self.announce("RUNNING")
         self.publisher.run(Output(run.variant, [run], self.plan.dataset))
 
+    def on_training(self, done: float, total: int) -> None:
+        self.status.seconds_left = self.progress.update("Final runs", done, total) or self.status.seconds_left
+
     def train(self, jobs: int) -> None:
-        plan, resources = self.plan, self.plan.spec.resources
-        with ray_session(local_cpus(resources)):
+        plan = self.plan
+        with ray_session(int(this_machine(plan.spec.resources).cpus)) as own_ray:
             # Ray reads its settings as it is imported, so these wait for the session.
             from kneesearch.search.final import train_runs
-            from kneesearch.search.workers import Workers, node_resources
+            from kneesearch.search.workers import Workers
 
-            slots = fit_slots(resources, *node_resources(), jobs)
-            gpus = f" and {slots.gpus:g} GPU" if slots.gpus else ""
-            self.progress.say(f"Starting {slots.count} worker(s) with {slots.cpus} CPU(s){gpus} each")
-            with Workers(slots) as workers:
+            with Workers(plan, self.folder, own_ray) as workers:
+                self.progress.say(f"Starting {min(jobs, workers.room)} slot(s) of {workers.slots}")
+                workers.grow(jobs)
                 if any(study.conclusion() is None for study in plan.studies):
                     from kneesearch.search.tuning import tune_variants
 
-                    tune_variants(plan, workers, self.progress, self.publisher.trial)
+                    tune_variants(plan, workers, self.progress, self.on_tuning, self.on_trial)
+                    survey(plan, self.status)
                     self.announce("RUNNING")
-                self.errors = train_runs(plan, workers, self.progress, self.on_run)
+                train_runs(plan, workers, self.progress, self.on_training, self.on_run)
 
     def run(self) -> None:
         self.announce("RUNNING")
         status = "FAILED"
         try:
-            if jobs := work_left(self.plan):
+            if jobs := work_left(self.plan, self.status):
                 self.publish_records()
                 self.train(jobs)
             status = "FAILED" if self.errors else "FINISHED"
+        except SweepStoppedError as stopped:
+            status, self.stopped = "KILLED", stopped
         except KeyboardInterrupt:
             status = "KILLED"
             self.progress.say("Stopping. The same command resumes from the last finished epoch.")

@@ -9,8 +9,8 @@ from itertools import chain, pairwise
 import torch
 
 from kneesearch.progress import Progress
+from kneesearch.search.nodes import this_machine
 from kneesearch.search.plan import Plan, StudyPlan
-from kneesearch.search.preflight import local_cpus
 from kneesearch.search.slots import fit_slots
 from kneesearch.search.trials import read_trials
 from kneesearch.spec.settings import Settings
@@ -63,7 +63,9 @@ def expected_epochs(study: StudyPlan, trials: int) -> float:
 
 def estimate(plan: Plan, progress: Progress) -> Estimate:
     spec, variants = plan.spec, plan.design.variants
-    slots = fit_slots(spec.resources, local_cpus(spec.resources), torch.cuda.device_count(), 10**9)
+    nodes = [this_machine(spec.resources, torch.cuda.device_count())]
+    slots = fit_slots(spec.resources, nodes)
+    count = slots.count(nodes)
     device = take_device(slots.cpus, slots.gpus > 0)
     backbone_of = {name: plan.key(variant.settings.backbone()) for name, variant in variants.items()}
     backbones = {backbone_of[name]: variant.settings.backbone() for name, variant in variants.items()}
@@ -85,7 +87,7 @@ def estimate(plan: Plan, progress: Progress) -> Estimate:
         scored = sizes["val"] + sizes["test"] + sizes["train"] * bool(variant.settings.model.get("feln"))
         seconds = epoch(name) * variant.settings.train.epochs + timed[backbone_of[name]][0] * FORWARD_SHARE * scored
         trainings[backbone_of[name], variant.finalist] = [seconds] * (each - done.count(name))
-    busy_until = [0.0] * slots.count
+    busy_until = [0.0] * count
     for seconds in chain(*trainings.values()):
         heapq.heapreplace(busy_until, busy_until[0] + seconds)
     caches = {plan.dataset.decoded(settings.preprocess, progress) for settings in backbones.values()}
@@ -93,8 +95,8 @@ def estimate(plan: Plan, progress: Progress) -> Estimate:
         trials=sum(study.tune.trials_per_variant for study in plan.studies),
         runs=each * len(variants),
         runs_done=len(done),
-        slots=slots.count,
-        seconds=SECONDS_TO_START_AND_REPORT + tuning / slots.count + max(busy_until),
+        slots=count,
+        seconds=SECONDS_TO_START_AND_REPORT + (tuning / count + max(busy_until)) / slots.workers,
         # The records hold each backbone's weights, and MLflow a copy for each run.
         folder_bytes=each * sum(timed[key][1] for key in (*backbones, *backbone_of.values())),
         cache_bytes=sum(path.stat().st_size for path in caches),

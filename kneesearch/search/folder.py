@@ -1,55 +1,121 @@
-"""The sweep folder. Its records are the truth; Optuna's studies and MLflow are rebuilt from them."""
+"""The sweep folder. Its records are the truth; Optuna's studies and MLflow are rebuilt from them.
+
+For a sweep on S3, the driver works in a copy in its cache folder, and stores each record as it is written.
+"""
 
 import hmac
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from kneesearch.errors import InputError
-from kneesearch.files import atomic, read_json, write_json
+from kneesearch.bucket import Bucket, is_s3
+from kneesearch.errors import InputError, StorageError
+from kneesearch.files import atomic, cache_folder, digest, read_json, write_json
+from kneesearch.search.heartbeat import Heartbeat
+from kneesearch.search.status import LOCK, STATUS, STOP
 from kneesearch.tracking.stores import Store
 
 FORMAT = 1
 STATE = "sweep.json"
 KEY = "pseudonym.key"
+OUTPUTS = ("split.csv", "predictions.csv", "report", STATUS, STOP)
 
 
-def read_state(path: Path) -> dict[str, Any]:
+def working_folder(out: str) -> Path:
+    """Where the driver of the sweep `out` reads and writes."""
+    if is_s3(out):
+        return cache_folder("sweeps") / digest(out.rstrip("/"))
+    if "://" in out:
+        raise InputError(f"{out}: name a folder or an s3:// prefix")
+    return Path(out).expanduser().resolve()
+
+
+def readable_folder(out: str, wanted: Callable[[str], bool]) -> Path:
+    """The folder itself, or a copy of the wanted files on S3 that no driver works in."""
+    if not is_s3(out):
+        return working_folder(out)
+    path = cache_folder("fetched") / working_folder(out).name
+    Bucket(out).pull(path, wanted)
+    return path
+
+
+def read_state(path: Path, called: object) -> dict[str, Any]:
     if not (path / STATE).is_file():
-        raise InputError(f"{path} is no sweep folder: it has no {STATE}")
-    state = read_json(path / STATE)
+        raise InputError(f"{called} is no sweep folder: it has no {STATE}")
+    try:
+        state = read_json(path / STATE)
+    except ValueError:
+        raise InputError(f"{called}: its {STATE} is damaged. Restore it; the records are not affected.") from None
     if state["format"] > FORMAT:
-        raise InputError(f"{path} was written by a newer kneesearch (format {state['format']}). Upgrade.")
+        raise InputError(f"{called} was written by a newer kneesearch (format {state['format']}). Upgrade.")
     return state
 
 
-def store_of(path: Path) -> Store:
-    """Where the sweep in this folder is logged."""
-    state = read_state(path)
+def store_of(out: str | Path) -> Store:
+    """Where this sweep is logged."""
+    path = readable_folder(str(out), lambda name: name in (STATE, "mlflow.db") or name.startswith("artifacts/"))
+    state = read_state(path, out)
     if "experiment" not in state or not (state["tracking_uri"] or (path / "mlflow.db").exists()):
-        raise InputError(f"{path} has no mlflow.db. Run its sweep again, which rebuilds that from the records.")
+        raise InputError(f"{out} has no mlflow.db. Let its sweep end, or run it again: it builds that.")
     return Store(state["tracking_uri"], state["experiment"], path, state["id"])
 
 
+def mirrored(name: str) -> bool:
+    """Whether a file is both on S3 and in the driver's copy. Checkpoints are the workers' business."""
+    return name not in (STATUS, STOP) and not Path(name).name.startswith((".", "checkpoint."))
+
+
 class SweepFolder:
-    def __init__(self, path: Path):
-        self.path = path
+    def __init__(self, path: Path, bucket: Bucket | None, heartbeat: Heartbeat):
+        self.path, self.bucket, self.heartbeat, self.status = path, bucket, heartbeat, heartbeat.status
         if not (path / KEY).exists():
             with atomic(path / KEY) as scratch:
                 scratch.touch(0o600)
                 scratch.write_text(secrets.token_hex(32))
+            self.keep(path / KEY)
         self._key = (path / KEY).read_bytes()
-        if not (path / STATE).exists():
-            write_json(path / STATE, {"format": FORMAT, "id": secrets.token_hex(8), "looks": {}})
-        self.state = read_state(path)
+        self.state = read_state(path, self)
+
+    def __str__(self) -> str:
+        return self.bucket.url if self.bucket else str(self.path)
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self.path).as_posix()
+
+    def keep(self, path: Path) -> None:
+        """Call this for each record that the driver writes."""
+        if self.bucket:
+            self.bucket.store(self._name(path), path)
+
+    def keep_all(self) -> None:
+        """MLflow's database goes last, so that it never names an artifact that is not there."""
+        if self.bucket:
+            self.heartbeat.write()
+            self.bucket.push(self.path, lambda name: mirrored(name) and name != "mlflow.db")
+            self.bucket.push(self.path, lambda name: name == "mlflow.db")
+
+    def collect(self, folder: Path) -> None:
+        """Call this for each folder that a worker has written."""
+        if self.bucket:
+            self.bucket.pull(self.path, mirrored, f"{self._name(folder)}/")
+
+    def discard(self, path: Path) -> None:
+        if self.bucket:
+            self.bucket.remove(self._name(path))
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink(missing_ok=True)
 
     def remember(self, **values: Any) -> None:
         self.state |= values
         write_json(self.path / STATE, self.state)
+        self.keep(self.path / STATE)
 
     def pseudonym(self, kind: str, name: str) -> str:
         """Without the folder's key, not even a guessed name can be checked against it."""
@@ -62,21 +128,39 @@ class SweepFolder:
         return looks.index(question) + 1, len(looks)
 
 
+def found(path: Path, bucket: Bucket | None) -> None:
+    """Make this a sweep folder, unless it is one or holds files of the user's that a sweep would overwrite."""
+
+    def has(name: str) -> bool:
+        if bucket:
+            return any(name == each.partition("/")[0] for each, _ in bucket.objects(name))
+        return (path / name).exists()
+
+    if has(STATE):
+        return
+    if taken := next(filter(has, OUTPUTS), None):
+        raise InputError(f"--out {bucket.url if bucket else path}: a sweep would overwrite its {taken}. Name another.")
+    write_json(path / STATE, {"format": FORMAT, "id": secrets.token_hex(8), "looks": {}})
+    if bucket:
+        bucket.replace(STATE, (path / STATE).read_bytes(), None)
+
+
 @contextmanager
-def open_folder(path: Path) -> Iterator[SweepFolder]:
+def open_folder(out: str, name: str, max_hours: float | None) -> Iterator[SweepFolder]:
     """Hold the folder for one driver."""
-    outputs = [name for name in ("split.csv", "predictions.csv", "report") if (path / name).exists()]
-    if outputs and not (path / STATE).exists():
-        raise InputError(f"--out {path}: a sweep would overwrite its {outputs[0]}. Name another folder.")
-    lock = FileLock(path / ".lock", timeout=0)
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"--out {path}: another sweep is running in it") from None
-    except OSError as error:
-        raise InputError(f"--out {path}: cannot be written ({error.strerror})") from None
-    try:
-        yield SweepFolder(path)
-    finally:
-        lock.release()
+    path, bucket = working_folder(out), Bucket(out) if is_s3(out) else None
+    with ExitStack() as held:
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            held.enter_context(FileLock(path / LOCK, timeout=1))  # `status` takes it for a moment.
+            found(path, bucket)
+            heartbeat = held.enter_context(Heartbeat(path, bucket, name, max_hours))
+        except Timeout:
+            raise InputError(f"--out {out}: another sweep is running in it") from None
+        except OSError as error:
+            raise InputError(f"--out {out}: cannot be written ({error.strerror})") from None
+        except StorageError as error:
+            raise InputError(f"--out: {error}") from None
+        if bucket:
+            bucket.pull(path, mirrored)
+        yield SweepFolder(path, bucket, heartbeat)

@@ -1,4 +1,4 @@
-"""A Ray for one sweep that listens on loopback only and tells no one of itself."""
+"""The Ray that a sweep runs on. One that it starts itself listens on loopback only and tells no one of itself."""
 
 import logging
 import os
@@ -23,6 +23,7 @@ TRAIN_AND_TUNE = {
     "RAY_AIR_NEW_OUTPUT": "0",  # The newer output prints a banner even when told to be silent.
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "10",  # How often a slot that waits for a node asks if it is needed.
     "RAY_TRAIN_METRICS_ENABLED": "0",
     "RAY_TRAIN_ENABLE_STATE_TRACKING": "0",
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
@@ -36,6 +37,10 @@ TRAIN_AND_TUNE = {
 
 def ray_is_running() -> bool:
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
+def in_ray_job() -> bool:
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
 
 
 @contextmanager
@@ -52,11 +57,15 @@ def environment(values: dict[str, str]) -> Iterator[None]:
 
 
 @contextmanager
-def ray_session(cpus: int) -> Iterator[None]:
-    """Use the Ray that the caller has started and leave it running, or else start and stop one."""
+def ray_session(cpus: int) -> Iterator[bool]:
+    """Use the caller's Ray or the job's cluster and leave it running, or else start and stop one. Yields if it did."""
     with environment(TRAIN_AND_TUNE):
+        if in_ray_job() and not ray_is_running():
+            import ray
+
+            ray.init(log_to_driver=False, logging_level=logging.ERROR)
         if ray_is_running():
-            yield
+            yield False
             return
         os.environ.update(ENVIRONMENT)
         os.environ.setdefault("RAY_AUTH_TOKEN", TOKEN)
@@ -78,6 +87,6 @@ def ray_session(cpus: int) -> Iterator[None]:
                     log_to_driver=False,
                     logging_level=logging.ERROR,
                 )
-                yield
+                yield True
             finally:
                 ray.shutdown(wait_for_processes=True)

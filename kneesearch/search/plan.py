@@ -47,6 +47,9 @@ class StudyPlan:
         """Above 2^31, where no final run's seed can lie."""
         return [2**31 + derive_seed(self.tune.seed, trial, i) for i in range(self.tune.seeds_per_trial)]
 
+    def trial_file(self, number: int) -> Path:
+        return self.folder / f"trial-{number}.json"
+
     @property
     def conclusion_file(self) -> Path:
         return self.folder / f"chosen-from-{self.tune.trials_per_variant}.json"
@@ -109,7 +112,23 @@ class Plan:
         files = [found.origin if found else None, settings.model.get("weights")]
         contents = [self._file_digest(Path(name)) for name in files if name and Path(name).is_file()]
         values = settings.flat() | {"model.weights": bool(files[1])}
-        return digest(values, contents, self.dataset.fingerprint, jobs.VERSION, *more)
+        return digest(values, contents, self.dataset.fingerprint, self.spec.resources.workers, jobs.VERSION, *more)
+
+    def starting_weights(self) -> dict[str, str]:
+        """The digest of each local file that a model starts from."""
+        models = (variant.settings.model for variant in self.design.variants.values())
+        tuned = self.spec.tune and self.spec.tune.space.get("model.weights")
+        names = [*(model.get("weights") for model in models), *(tuned.extremes if tuned else [])]
+        return {name: self._file_digest(Path(name)) for name in names if name and Path(name).is_file()}
+
+    def _fold_name(self, fold: int) -> str:
+        return f" fold {fold}" if len(self.folds) > 1 else ""
+
+    def trial_name(self, study: StudyPlan, number: int) -> str:
+        return f"{study.owner}{self._fold_name(study.fold)} trial {number}"
+
+    def run_name(self, variant: str, seed: int, fold: int) -> str:
+        return f"{variant} seed {seed}{self._fold_name(fold)}"
 
     def _tuned_as(self, variant: Variant, tune: Tune) -> tuple[Settings, dict[str, Dimension]]:
         """The settings and the space of the study that tunes a variant."""

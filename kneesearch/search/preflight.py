@@ -2,8 +2,8 @@
 
 from kneesearch.data.preprocess import input_shape
 from kneesearch.errors import InputError
-from kneesearch.machine import cores
-from kneesearch.search.local_ray import ray_is_running
+from kneesearch.search.local_ray import in_ray_job, ray_is_running
+from kneesearch.search.nodes import this_machine
 from kneesearch.search.slots import fit_slots
 from kneesearch.spec.designs import design_of
 from kneesearch.spec.schema import Resources, Spec
@@ -11,16 +11,11 @@ from kneesearch.spec.schema import Resources, Spec
 SURE_TO_BUILD = ("se_transformer", "swin_o_nets", "cnn")
 
 
-def local_cpus(resources: Resources) -> int:
-    """A spec that asks for more slots or threads than there are cores gets them, and they share the cores."""
-    return max(cores(), (resources.slots or 1) * resources.cpus)
-
-
 def check_gpus(resources: Resources) -> None:
-    if resources.gpus and not ray_is_running():
+    if resources.gpus and not (ray_is_running() or in_ray_job()):
         import torch
 
-        fit_slots(resources, local_cpus(resources), torch.cuda.device_count(), 1)
+        fit_slots(resources, [this_machine(resources, torch.cuda.device_count())])
 
 
 def check_models(spec: Spec) -> None:

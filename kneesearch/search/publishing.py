@@ -143,12 +143,11 @@ class Publisher:
         score = direction(select) * record.rungs[-1][1] if record.rungs else None
         facts = {"fold": study.fold, "score": score, "epochs": len(record.curve)} | asdict(record)
         del facts["curve"]
-        fold = f" fold {study.fold}" if len(self.plan.folds) > 1 else ""
         self.tracker.log(
             self._entry(
                 "trial",
                 study.owner,
-                f"{study.owner}{fold} trial {record.number}",
+                self.plan.trial_name(study, record.number),
                 digest(study.folder.name, record.number, record.state, record.params),
                 tags={layout.STATE: record.state, layout.TRIAL: json.dumps(facts)},
                 params=self._params(study.settings) | record.params | {"seed": study.seeds(record.number)},
@@ -181,12 +180,11 @@ class Publisher:
             "latency_ms": "test_latency_ms",
         }
         metrics = {name: record["costs"][cost] for cost, name in costs.items() if cost in record["costs"]}
-        fold = f" fold {output.fold}" if len(self.plan.folds) > 1 else ""
         self.tracker.log(
             self._entry(
                 "run",
                 output.variant,
-                f"{output.variant} seed {output.seed}{fold}",
+                self.plan.run_name(output.variant, output.seed, output.fold),
                 digest(output.key, pictures, self._names_key),
                 params=params,
                 metrics=as_logged(record["metrics"]) | metrics,

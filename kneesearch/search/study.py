@@ -86,7 +86,7 @@ class Study:
         return not trial.should_prune()
 
     def finish(self, record: TrialRecord) -> None:
-        write_json(self.plan.folder / f"trial-{record.number}.json", asdict(record))
+        write_json(self.plan.trial_file(record.number), asdict(record))
         self.records.append(record)
         self._tell(self.running.pop(record.number), record)
 

@@ -1,7 +1,6 @@
 """A sweep from start to end."""
 
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,16 +8,17 @@ from typing import Any
 import pandas as pd
 
 from kneesearch.data.dataset import load_dataset
-from kneesearch.errors import InputError, SweepError, some
+from kneesearch.errors import SweepError, SweepStoppedError, some
 from kneesearch.files import digest, file_digest
 from kneesearch.progress import Progress
 from kneesearch.report.prose import audit_warnings
-from kneesearch.search.driver import Driver, work_left
-from kneesearch.search.folder import SweepFolder, open_folder
+from kneesearch.search.driver import Driver, survey, work_left
+from kneesearch.search.folder import SweepFolder, open_folder, working_folder
 from kneesearch.search.outputs import finished_outputs, write_predictions
 from kneesearch.search.plan import Plan
 from kneesearch.search.preflight import check_gpus, check_models
 from kneesearch.search.publishing import Publisher
+from kneesearch.search.repair import repair
 from kneesearch.search.result import SweepResult
 from kneesearch.spec.loading import SpecSource, load_spec
 from kneesearch.spec.schema import Spec
@@ -27,18 +27,12 @@ from kneesearch.tracking.stores import Store
 from kneesearch.tracking.writing import Tracker
 
 
-def default_folder(spec: Spec) -> Path:
-    return Path("sweeps") / re.sub(r"[^\w+-]+", "-", spec.name)
-
-
-def prepare(spec: Spec, out: str | os.PathLike[str] | None, progress: Progress) -> Plan:
+def prepare(spec: Spec, folder: Path, progress: Progress) -> Plan:
     """Make every check, and audit and split the data. Writes to the cache only."""
-    if "://" in os.fspath(out or ""):
-        raise InputError(f"--out {out}: name a folder on this machine")
     check_gpus(spec.resources)
     dataset = load_dataset(spec.data, progress, spec.report.subgroups)
     check_models(spec)
-    plan = Plan(spec, dataset, Path(out or default_folder(spec)).expanduser().resolve())
+    plan = Plan(spec, dataset, folder)
     audit, splits = dataset.audit.summary(), dataset.table.split.value_counts()
     progress.say(
         f"{'Synthetic data' if audit['synthetic'] else 'Data'}: {audit['kept']:,} images of "
@@ -55,7 +49,7 @@ def prepare(spec: Spec, out: str | os.PathLike[str] | None, progress: Progress) 
 def fingerprint(plan: Plan) -> str:
     """Changes with anything that the outputs show."""
     return digest(
-        plan.spec.model_dump(mode="json", exclude={"resources"}),
+        plan.spec.model_dump(mode="json", exclude={"resources", "max_hours"}),
         [run.folder.name for run in plan.runs()],
         plan.dataset.table.filter(regex="^(image$|patient$|subgroup:)").to_numpy().tolist(),
         plan.dataset.audit.summary(),
@@ -76,31 +70,42 @@ def write_split(plan: Plan, folder: SweepFolder) -> None:
 
 def run_plan(plan: Plan, folder: SweepFolder, progress: Progress) -> None:
     spec = plan.spec
-    store = Store(spec.tracking.uri, spec.tracking.experiment or spec.name, folder.path, folder.state["id"])
-    outputs = ["report/report.json", "report/report.html", "predictions.csv", "split.csv"]
-    whole = all((folder.path / name).exists() for name in outputs + ["mlflow.db"] * (not store.uri))
-    if whole and folder.state.get("published") == fingerprint(plan) and not work_left(plan):
+    uri = spec.tracking.uri or os.environ.get("KNEESEARCH_TRACKING_URI") or None
+    store = Store(uri, spec.tracking.experiment or spec.name, folder.path, folder.state["id"])
+    folder.status.store = {"uri": store.uri, "experiment": store.experiment, "sweep": store.sweep}
+    repair(folder, progress)
+    survey(plan, folder.status)
+    outputs = ["report/report.json", "report/report.html", "predictions.csv", "split.csv", "mlflow.db"]
+    whole = not uri and all((folder.path / name).exists() for name in outputs)  # A server may have lost something.
+    if whole and folder.state.get("published") == fingerprint(plan) and not work_left(plan, folder.status):
         progress.say("This sweep is finished already.")
         return
     folder.remember(published=None, tracking_uri=store.uri, experiment=store.experiment)
     write_split(plan, folder)
-    with Tracker(store, progress) as tracker:
-        driver = Driver(plan, folder, Publisher(plan, folder, tracker), progress)
-        driver.run()
-        if finished := finished_outputs(plan):
-            write_predictions(finished, plan.dataset.table, folder.path / "predictions.csv")
-    if finished:
-        from kneesearch.report.building import report_sweep
+    try:
+        with Tracker(store, progress) as tracker:
+            driver = Driver(plan, folder, Publisher(plan, folder, tracker), progress)
+            driver.run()
+            if finished := finished_outputs(plan):
+                write_predictions(finished, plan.dataset.table, folder.path / "predictions.csv")
+        if finished:
+            from kneesearch.report.building import report_sweep
 
-        progress.say("Writing the report")
-        report_sweep(store, folder.path / "report")
+            progress.say("Writing the report")
+            report_sweep(store, folder.path / "report", SweepError)
+    finally:
+        folder.keep_all()
+    partial = f" The report in {folder}/report uses the finished runs." if finished else ""
+    if driver.stopped:
+        raise SweepStoppedError(f"{driver.stopped}{partial} The same command resumes it.")
     if driver.errors:
-        partial = f" The report in {folder.path / 'report'} uses the others." if finished else ""
         raise SweepError(
             f"{len(driver.errors)} run(s) failed: {some(set(driver.errors.values()), 2)}.{partial} "
             "The same command tries them again."
         )
     folder.remember(published=fingerprint(plan))
+    if folder.bucket:
+        progress.say(f"Saved in {folder}")
 
 
 def sweep(
@@ -116,16 +121,17 @@ def sweep(
     Args:
         spec: a YAML file, the name of a built-in spec, a dict or a `Spec`.
         data: in place of the spec's `data.path`.
-        out: the sweep folder. Left out: `sweeps/NAME`.
+        out: the sweep folder, or an s3:// prefix. Left out: `sweeps/NAME`.
         overrides: values by dotted key, as `{"train.epochs": 10}`.
 
     Raises:
         InputError: before any training, if the spec, data or resources cannot be used.
-        SweepError: if runs failed. Finished work is kept.
+        SweepError: if runs failed, or as a `SweepStoppedError` if it was stopped. Finished work is kept.
     """
     loaded = load_spec(spec, data, overrides)
+    place = os.fspath(out or loaded.default_out)
     with Progress(quiet) as progress:
-        plan = prepare(loaded, out, progress)
-        with open_folder(plan.records.parent) as folder:
+        plan = prepare(loaded, working_folder(place), progress)
+        with open_folder(place, loaded.name, loaded.max_hours) as folder:
             run_plan(plan, folder, progress)
     return SweepResult(folder.path)

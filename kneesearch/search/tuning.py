@@ -1,7 +1,6 @@
 """The tuning phase, on Ray Tune. A Tune trial trains nothing itself: each step hands one rung to a warm worker."""
 
 import logging
-import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from kneesearch.errors import InputError, SweepError, some
+from kneesearch.errors import InputError, StorageError, SweepError, some
 from kneesearch.progress import Progress
 from kneesearch.search.plan import Plan, StudyPlan
 from kneesearch.search.study import Study
@@ -26,7 +25,10 @@ from kneesearch.training.jobs import Job, Outcome
 
 HOPELESS_AFTER = 8
 """A sweep stops when this many trials, and at least one of each study, have failed and none has worked."""
+UNFINISHED = "unfinished"
 WORST_MERIT = -1e9
+RELAY_RESTARTS = 3
+OnProgress = Callable[[float, int], None]
 OnTrial = Callable[[StudyPlan, TrialRecord], None]
 
 
@@ -39,7 +41,7 @@ class Relay(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         until = self.config["rungs"][self.iteration]
-        return {"outcomes": ray.get(self.board.run_held.remote(self.trial_id, until))}
+        return {"rung": self.iteration, "outcomes": ray.get(self.board.run_held.remote(self.trial_id, until))}
 
 
 @dataclass(frozen=True)
@@ -52,19 +54,20 @@ class Attempt:
 class Tuning:
     """The studies of a sweep, and their trials that are under way."""
 
-    def __init__(self, plan: Plan, workers: Workers, progress: Progress, on_trial: OnTrial):
-        self.plan, self.workers, self.progress, self.on_trial = plan, workers, progress, on_trial
+    def __init__(self, plan: Plan, workers: Workers, progress: Progress, on_progress: OnProgress, on_trial: OnTrial):
+        self.plan, self.workers, self.folder = plan, workers, workers.folder
+        self.progress, self.on_progress, self.on_trial = progress, on_progress, on_trial
         self.studies = [Study(study) for study in plan.studies if study.conclusion() is None]
         self.budget = self.studies[0].plan.tune.trials_per_variant
         self.attempts: dict[str, Attempt] = {}
-        # With no more slots than studies, each study's trials run one after another, and tuning is repeatable.
-        self.at_once = -(-workers.slots.count // len(plan.studies))
+        self._all_studies = len(plan.studies)
         self._shown = 0.0
 
     def propose(self, trial_id: str) -> dict[str, Any] | str | None:
         while unfinished := [study for study in self.studies if study.started < self.budget]:
             study = min(unfinished, key=lambda study: (len(study.running), study.started))
-            if len(study.running) >= self.at_once:
+            # With no more slots than studies, each study's trials run one after another, and tuning is repeatable.
+            if len(self.attempts) >= self.workers.room or len(study.running) * self._all_studies >= self.workers.room:
                 return None
             record, plan = study.ask(), study.plan
             try:
@@ -75,7 +78,7 @@ class Tuning:
                 continue
             task = self.plan.dataset.task(settings.preprocess, plan.fold, self.progress).for_tuning()
             folders = {
-                seed: plan.folder / "unfinished" / self.plan.key(settings, seed) for seed in plan.seeds(record.number)
+                seed: plan.folder / UNFINISHED / self.plan.key(settings, seed) for seed in plan.seeds(record.number)
             }
             jobs = [Job(folder, settings, seed, task) for seed, folder in folders.items()]
             self.attempts[trial_id] = Attempt(study, record, jobs)
@@ -87,6 +90,8 @@ class Tuning:
         """Take in one rung of a trial, as the mean over its seeds."""
         attempt = self.attempts[trial_id]
         record, train = attempt.record, attempt.jobs[0].settings.train
+        if unsaved := next((outcome for outcome in outcomes if outcome.unsaved), None):
+            raise StorageError(unsaved.error)
         if broken := next((outcome for outcome in outcomes if outcome.error or outcome.diverged), None):
             record.state = "diverged" if broken.diverged else "failed"
             record.error = broken.error or f"the loss is not finite in epoch {len(broken.curve) + 1}"
@@ -107,18 +112,18 @@ class Tuning:
 
     def _finish(self, attempt: Attempt) -> None:
         attempt.study.finish(attempt.record)
+        self.folder.keep(attempt.study.plan.trial_file(attempt.record.number))
         for job in attempt.jobs:
-            shutil.rmtree(job.folder, ignore_errors=True)
+            self.folder.discard(job.folder)
         self.on_trial(attempt.study.plan, attempt.record)
         records = (record for study in self.studies for record in study.records)
         if all(record.error for record in records) and self.done >= max(HOPELESS_AFTER, len(self.studies)):
             self.give_up(self.studies, attempt.record.error)
 
-    @staticmethod
-    def give_up(studies: list[Study], error: str) -> None:
+    def give_up(self, studies: list[Study], error: str) -> None:
         """Forget the failures, whose cause may lie outside the spec, so that the next sweep tries again."""
         for study in studies:
-            shutil.rmtree(study.plan.folder, ignore_errors=True)
+            self.folder.discard(study.plan.folder)
         raise SweepError(f"every trial of {some(study.plan.owner for study in studies)} failed. The last: {error}")
 
     @property
@@ -128,7 +133,7 @@ class Tuning:
     def show(self) -> None:
         if time.monotonic() - self._shown > 0.5:
             self._shown = time.monotonic()
-            self.progress.update("Tuning", self.done + self.workers.under_way(), self.budget * len(self.studies))
+            self.on_progress(self.done + self.workers.tend(), self.budget * len(self.studies))
 
 
 class Unsaved:
@@ -151,11 +156,13 @@ class StudySearcher(Unsaved, Searcher):
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         if error:
-            self.tuning.goes_on(trial_id, [Outcome(error="its Tune actor died")])
+            raise SweepError(f"a trial's Tune actor died {RELAY_RESTARTS + 1} times")
 
 
 class StudyScheduler(Unsaved, FIFOScheduler):
     def on_trial_result(self, controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        if result["rung"] < len(self.tuning.attempts[trial.trial_id].record.rungs):
+            return self.CONTINUE  # Its relay was restarted, and repeats what is known.
         return self.CONTINUE if self.tuning.goes_on(trial.trial_id, result["outcomes"]) else self.STOP
 
 
@@ -164,19 +171,19 @@ class ShowProgress(Unsaved, tune.Callback):
         self.tuning.show()
 
 
-def tune_variants(plan: Plan, workers: Workers, progress: Progress, on_trial: OnTrial) -> None:
+def tune_variants(plan: Plan, workers: Workers, progress: Progress, on_progress: OnProgress, on_trial: OnTrial) -> None:
     """Finish every study of the plan."""
-    tuning = Tuning(plan, workers, progress, on_trial)
+    tuning = Tuning(plan, workers, progress, on_progress, on_trial)
+    place = tune.PlacementGroupFactory([{"memory": 1}], bundle_label_selector=[workers.beside_driver])
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     try:
         if tuning.done < tuning.budget * len(tuning.studies):
             tune.Tuner(
-                tune.with_resources(Relay, tune.PlacementGroupFactory([{"memory": 1}])),
+                tune.with_resources(Relay, place),
                 tune_config=tune.TuneConfig(
                     search_alg=StudySearcher(tuning),
                     scheduler=StudyScheduler(tuning),
                     num_samples=-1,
-                    max_concurrent_trials=workers.slots.count,
                     reuse_actors=True,
                     trial_dirname_creator=lambda trial: trial.trial_id,
                 ),
@@ -185,6 +192,7 @@ def tune_variants(plan: Plan, workers: Workers, progress: Progress, on_trial: On
                     storage_path=workers.storage,
                     verbose=0,
                     callbacks=[ShowProgress(tuning)],
+                    failure_config=tune.FailureConfig(max_failures=RELAY_RESTARTS),
                     checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 ),
             ).fit()
@@ -193,8 +201,10 @@ def tune_variants(plan: Plan, workers: Workers, progress: Progress, on_trial: On
         while cause and not isinstance(cause, SweepError | InputError | OSError):
             cause = cause.__cause__ or cause.__context__
         raise cause or error from None
-    progress.update("Tuning", tuning.done, tuning.done)
+    on_progress(tuning.done, tuning.done)
     if failed := [study for study in tuning.studies if all(record.error for record in study.records)]:
         tuning.give_up(failed, failed[-1].records[-1].error)
     for study in tuning.studies:
         study.conclude()
+        workers.folder.keep(study.plan.conclusion_file)
+        workers.folder.discard(study.plan.folder / UNFINISHED)

@@ -145,10 +145,12 @@ class Report(Section):
 class Resources(Section):
     slots: PositiveInt | None = None
     """Trainings at a time. Left out: as many as fit."""
+    workers: PositiveInt = 1
+    """Workers of each slot. Several train one model together, and divide each batch."""
     cpus: PositiveInt = 1
-    """Threads of each slot."""
+    """Threads of each worker."""
     gpus: NonNegativeFloat | None = None
-    """GPUs of each slot; 0.25 puts four slots on one. Left out: 1 if there are any."""
+    """GPUs of each worker; 0.25 puts four slots on one. Left out: 1 if there are any."""
 
 
 class Tracking(Section):
@@ -169,6 +171,12 @@ class Spec(Settings):
     report: Report = Report()
     resources: Resources = Resources()
     tracking: Tracking = Tracking()
+    max_hours: PositiveFloat | None = None
+    """Stop after this long, ready to resume."""
+
+    @property
+    def default_out(self) -> str:
+        return "sweeps/" + re.sub(r"[^\w+-]+", "-", self.name)
 
     def settings(self) -> Settings:
         """The settings that all variants start from."""

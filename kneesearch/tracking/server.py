@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 from urllib.parse import urlencode
 
 import psutil
@@ -26,8 +27,11 @@ HOST = "127.0.0.1"
 
 def view_links(store: Store, server: str) -> dict[str, str]:
     """Save the prepared views to the experiment, whose Views menu then lists them, and link to them."""
-    client = store.client()
-    sweep = find_sweep(client, store)
+    with store.opened() as client:
+        return save_views(client, find_sweep(client, store), server)
+
+
+def save_views(client: Any, sweep: Any, server: str) -> dict[str, str]:
     tags, experiment = sweep.data.tags, sweep.info.experiment_id
     sweep_id, primary = tags[layout.SWEEP], tags[layout.METRIC]
     own = list(search(client, experiment, layout.SWEEP, sweep_id))
@@ -65,26 +69,30 @@ def listening(port: int) -> bool:
 
 
 @contextmanager
-def serve(store: Store, port: int) -> Iterator[subprocess.Popen]:
-    """Serve a sweep folder's database until the block ends."""
+def serve(store: Store, port: int, artifacts: str | None = None) -> Iterator[subprocess.Popen]:
+    """Serve a folder's database, with the artifacts beside it or elsewhere, until the block ends."""
     if listening(port):
         raise InputError(f"--port {port} is in use. Name another.")
     store.follow_move()
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", store.address, "--host", HOST]
-    command += ["--port", str(port), "--workers", "1", "--artifacts-destination", str(store.artifacts)]
+    command += ["--port", str(port), "--workers", "1", "--artifacts-destination", str(artifacts or store.artifacts)]
     settings = PRIVATE | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
     with tempfile.TemporaryFile("w+") as log:
         server = subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log)
+        started = []
         try:
             while not listening(port):
                 if server.poll() is not None:
                     log.seek(0)
                     raise SweepError(f"the MLflow server did not start: {log.read()[-500:]}")
                 time.sleep(0.2)
+            started = psutil.Process(server.pid).children(recursive=True)  # They outlive a server that is killed.
             yield server
         finally:
             if server.poll() is None:
-                for process in (*psutil.Process(server.pid).children(recursive=True), server):
-                    with suppress(psutil.NoSuchProcess):
-                        process.terminate()
+                started = psutil.Process(server.pid).children(recursive=True)
+            for process in (*started, server):
+                with suppress(psutil.NoSuchProcess):
+                    process.terminate()
             server.wait()
+            psutil.wait_procs(started, timeout=10)

@@ -4,11 +4,13 @@ import logging
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
+
+from kneesearch.errors import InputError
 
 PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 CALM = {
@@ -67,6 +69,17 @@ class Store:
             logging.getLogger(name).setLevel(logging.ERROR)
         self.follow_move()
         return MlflowClient(self.address)
+
+    @contextmanager
+    def opened(self, unreachable: type[Exception] = InputError) -> Iterator[Any]:
+        """A client, whose failures become one message."""
+        try:
+            yield self.client()
+        except Exception as error:
+            # By name, since these are imported only if they are needed.
+            if type(error).__module__.startswith(("mlflow", "sqlalchemy", "sqlite3", "requests", "urllib3")):
+                raise unreachable(f"MLflow at {self.address} could not be used: {error!s:.300}") from None
+            raise
 
 
 def search(client: Any, experiment_id: str, tag: str, value: str) -> Iterator[Any]:

@@ -17,6 +17,7 @@ from kneesearch.tracking import layout
 from kneesearch.tracking.stores import Store, search
 
 SECONDS_BETWEEN_TRIES = 20
+SECONDS_FOR_A_RESTART = 60
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Tracker:
         self._wanted: set[str] = set()
         self._retire = False
         self._client: Any = None
+        self._stale = True
+        """Whether MLflow has to be asked what it holds."""
         self._experiment = ""
         self._logged: dict[str, tuple[str, str | None]] = {}
         """By key, the run's id and its `layout.WHOLE`."""
@@ -56,7 +59,7 @@ class Tracker:
         return self
 
     def __exit__(self, kind: object, *error: object) -> None:
-        self._thread.submit(self._flush, True).result()
+        self._thread.submit(self._finish, SECONDS_FOR_A_RESTART if kind is None else 0).result()
         self._thread.shutdown()
         if self._error and kind is None:
             raise SweepError(
@@ -81,11 +84,20 @@ class Tracker:
 
         self._thread.submit(accept)
 
+    def _finish(self, patience: float) -> None:
+        """Write what is left. A server that has answered before is given time to come back."""
+        deadline = time.monotonic() + patience
+        self._stale = True  # A request that was sent twice may have made a run twice.
+        self._flush(at_once=True)
+        while self._error and self._client and self.store.served and time.monotonic() < deadline:
+            time.sleep(1)
+            self._flush(at_once=True)
+
     def _flush(self, at_once: bool = False) -> None:
         if not at_once and time.monotonic() - self._failed_at < SECONDS_BETWEEN_TRIES:
             return
         try:
-            if self._client is None or self._error:
+            if self._stale:
                 self._connect()
             for key in list(self._waiting):
                 self._write(self._waiting[key])
@@ -96,7 +108,7 @@ class Tracker:
         except Exception as error:  # Servers, databases and artifact stores each have their own kinds.
             if not self._error:
                 self.progress.say(f"MLflow cannot be written just now; training goes on. ({error!s:.200})")
-            self._error, self._failed_at = error, time.monotonic()
+            self._error, self._failed_at, self._stale = error, time.monotonic(), True
 
     def _connect(self) -> None:
         client, store = self.store.client(), self.store
@@ -118,7 +130,7 @@ class Tracker:
                 client.delete_run(run.info.run_id)
             else:
                 self._logged[tags[layout.KEY]] = run.info.run_id, tags.get(layout.WHOLE)
-        self._client = client
+        self._client, self._stale = client, False
 
     def _write(self, entry: Entry) -> None:
         from mlflow.entities import Metric, Param, RunTag

@@ -15,10 +15,10 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from kneesearch.files import atomic
+from kneesearch.training.jobs import CHECKPOINT
 from kneesearch.training.loop import Training
 
 FORMAT = 1
-CHECKPOINT = "checkpoint.safetensors"
 Tensors = dict[str, Tensor]
 
 
@@ -27,7 +27,10 @@ def save(path: Path, tensors: Tensors, **notes: Any) -> None:
     shared = len({tensor.untyped_storage().data_ptr() for tensor in tensors.values()}) < len(tensors)
     packed = {name: (tensor.clone() if shared else tensor).contiguous() for name, tensor in tensors.items()}
     with atomic(path) as scratch:
-        save_file(packed, scratch, {"kneesearch": json.dumps({"format": FORMAT, **notes})})
+        try:
+            save_file(packed, scratch, {"kneesearch": json.dumps({"format": FORMAT, **notes})})
+        except SafetensorError as error:  # Its name for a full disk.
+            raise OSError(str(error)) from error
 
 
 def load(path: Path) -> tuple[Tensors, dict[str, Any]] | None:

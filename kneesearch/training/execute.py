@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from kneesearch.errors import StorageError
 from kneesearch.files import atomic, write_json
 from kneesearch.models import Classifier
 from kneesearch.models.swin_o_nets import SwinONets
@@ -18,26 +19,34 @@ from kneesearch.spec.settings import Settings
 from kneesearch.stats.metrics import score
 from kneesearch.training import checkpoints
 from kneesearch.training.batches import to_scoring_input
-from kneesearch.training.checkpoints import CHECKPOINT, Tensors
+from kneesearch.training.checkpoints import Tensors
 from kneesearch.training.costs import measure_costs
 from kneesearch.training.curves import best_epoch
 from kneesearch.training.device import resident
 from kneesearch.training.explain import grad_cam, picture, telling_cases
-from kneesearch.training.jobs import HEAD, PICTURES, PREDICTIONS, RECORD, WEIGHTS, Job, Outcome
+from kneesearch.training.jobs import CHECKPOINT, HEAD, PICTURES, PREDICTIONS, RECORD, WEIGHTS, Job, Outcome
 from kneesearch.training.loop import DivergedError, Training, build_model, random_stream, training_labels
 from kneesearch.training.predict import apply, probabilities
+from kneesearch.training.team import ALONE, Team
 
 RECORD_FORMAT = 1
 OnProgress = Callable[[float], None]
 """Hears how many epochs of the job's training are done, fractions included."""
 
 
-def train(job: Job, device: torch.device, on_progress: OnProgress) -> tuple[Outcome, Tensors]:
+def train(
+    job: Job,
+    device: torch.device,
+    on_progress: OnProgress,
+    on_checkpoint: Callable[[], None] = lambda: None,
+    team: Team = ALONE,
+) -> tuple[Outcome, Tensors]:
     """The curve and the best epoch's weights. A training that diverges ends with the best that it had."""
     if saved := checkpoints.load(job.folder / WEIGHTS):
         return Outcome(saved[1]["curve"], True, diverged=saved[1]["diverged"]), saved[0]
-    training = Training(job.settings.backbone(), job.seed, job.task, device)
+    training = Training(job.settings.backbone(), job.seed, job.task, device, team)
     checkpoints.resume(training, job.folder)
+    team.meet()  # The leader may not replace a checkpoint that another has yet to read.
     diverged = False
     while not (training.finished or diverged) and len(training.curve) < (job.until or np.inf):
         try:
@@ -46,10 +55,11 @@ def train(job: Job, device: torch.device, on_progress: OnProgress) -> tuple[Outc
             if not training.curve:
                 raise
             diverged = True
-        if not (training.finished or diverged):
+        if team.leads and not (training.finished or diverged):
             checkpoints.save_checkpoint(training, job.folder)
+            on_checkpoint()
     outcome = Outcome(training.curve, training.finished or diverged, diverged=diverged)
-    if outcome.finished and job.runs:
+    if team.leads and outcome.finished and job.runs:
         checkpoints.save(job.folder / WEIGHTS, training.best, curve=training.curve, diverged=diverged)
         (job.folder / CHECKPOINT).unlink(missing_ok=True)
     return outcome, training.best
@@ -126,10 +136,24 @@ def score_run(job: Job, folder: Path, outcome: Outcome, weights: Tensors, device
     write_json(folder / RECORD, record)
 
 
-def execute(job: Job, device: torch.device, on_progress: OnProgress = lambda epochs: None) -> Outcome:
+def failure(error: Exception) -> Outcome:
+    if isinstance(error, StorageError):
+        return Outcome(error=str(error), unsaved=True)
+    return Outcome(error=f"{type(error).__name__}: {error}"[:500], diverged=isinstance(error, DivergedError))
+
+
+def execute(
+    job: Job,
+    device: torch.device,
+    on_progress: OnProgress = lambda epochs: None,
+    on_checkpoint: Callable[[], None] = lambda: None,
+    team: Team = ALONE,
+) -> Outcome:
     """A failure is returned, not raised, so that the worker lives on."""
     try:
-        outcome, weights = train(job, device, on_progress)
+        outcome, weights = train(job, device, on_progress, on_checkpoint, team)
+        if not team.leads:
+            return outcome
         for folder in job.runs:
             if not (folder / RECORD).exists():
                 score_run(job, folder, outcome, weights, device)
@@ -142,4 +166,4 @@ def execute(job: Job, device: torch.device, on_progress: OnProgress = lambda epo
         return replace(outcome, curve=curve, finished=finished, validation=validation)
     except Exception as error:
         logging.getLogger(__name__).exception("The job in %s failed", job.folder)
-        return Outcome(error=f"{type(error).__name__}: {error}"[:500], diverged=isinstance(error, DivergedError))
+        return failure(error)

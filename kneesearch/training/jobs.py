@@ -11,6 +11,7 @@ VERSION = 1
 """Part of every record's key. Raise it with any change that alters what a training computes."""
 RECORD = "record.json"
 PREDICTIONS = "predictions.npz"
+CHECKPOINT = "checkpoint.safetensors"
 WEIGHTS = "weights.safetensors"
 HEAD = "feln.safetensors"
 PICTURES = "pictures"
@@ -39,3 +40,5 @@ class Outcome:
     """The `val_*` metrics that a trial is judged by."""
     error: str = ""
     diverged: bool = False
+    unsaved: bool = False
+    """The error is one of storage, and says nothing about the settings."""

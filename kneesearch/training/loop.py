@@ -23,6 +23,7 @@ from kneesearch.training.device import needs_float16, precision, resident
 from kneesearch.training.objective import image_weights, learning_rate, losses, make_optimizer
 from kneesearch.training.predict import probabilities
 from kneesearch.training.task import Task
+from kneesearch.training.team import ALONE, Team
 
 
 class DivergedError(ArithmeticError):
@@ -50,8 +51,8 @@ def training_labels(settings: Settings, seed: int, task: Task) -> Tensor:
 class Training:
     """One model in training, with its validation curve and the weights of its best epoch."""
 
-    def __init__(self, settings: Settings, seed: int, task: Task, device: torch.device):
-        self.settings, self.task, self.device = settings, task, device
+    def __init__(self, settings: Settings, seed: int, task: Task, device: torch.device, team: Team = ALONE):
+        self.settings, self.task, self.device, self.team = settings, task, device, team
         self.stream = partial(random_stream, settings, seed)
         self.images = resident(task.images, device)
         self.labels = training_labels(settings, seed, task)
@@ -60,6 +61,7 @@ class Training:
         self.optimizer = make_optimizer(self.model, settings.train)
         self.scaler = torch.GradScaler(device.type, enabled=needs_float16(device))
         self.scored = copy.deepcopy(self.model) if settings.train.weight_averaging else self.model
+        self.trained = team.wrap(self.model)
         self.curve: Curve = []
         self.best: dict[str, Tensor] = {}
 
@@ -71,7 +73,9 @@ class Training:
         """Train and validate one epoch. `on_step` hears which share of it is done."""
         started = time.perf_counter()
         loss, accuracy = self._train(len(self.curve), on_step)
-        validation = probabilities(self.scored, self.task, self.task.val, self.settings)
+        self.team.agree(self.scored)
+        rows = self.task.val[self.team.share(range(len(self.task.val)))]
+        validation = self.team.join(probabilities(self.scored, self.task, rows, self.settings), len(self.task.val))
         if not math.isfinite(loss + validation.sum()):
             raise DivergedError(f"the loss is not finite in epoch {len(self.curve) + 1}")
         scores = score(validation, self.task.labels[self.task.val], ordered=self.task.ordered)
@@ -89,28 +93,33 @@ class Training:
         warps = draw_warps(len(order), self.settings.augment, aspect, self.stream("warps", epoch)).to(device)
         rows = torch.tensor(self.task.train)[order].to(device)
         labels, weights = self.labels[order].to(device), image_weights(self.labels, train)[order].to(device)
-        torch.manual_seed(self.stream("dropout", epoch).initial_seed())
+        torch.manual_seed(self.stream("dropout", epoch).initial_seed() + self.team.rank)
 
         batches = batch_slices(len(order), train.batch_size)
         totals = torch.zeros(2, device=device)  # Read once, at the end: reading waits for the GPU.
-        self.model.train()
+        self.trained.train()
         for index, batch in enumerate(batches):
-            x = warp(to_input(self.images[rows[batch]], self.settings.preprocess), warps[batch])
-            step = epoch * len(batches) + index
-            totals += self.step(x, labels[batch], weights[batch], step, train.epochs * len(batches))
+            whole = range(len(order))[batch]
+            share = self.team.share(whole)
+            own = slice(share.start, share.stop)
+            x = warp(to_input(self.images[rows[own]], self.settings.preprocess), warps[own])
+            # The team's mean over its workers must be the mean over the whole batch, however that was divided.
+            parts = 1 if share == whole else self.team.size
+            step, steps = epoch * len(batches) + index, train.epochs * len(batches)
+            totals += parts * self.step(x, labels[own], weights[own], step, steps, len(whole) / parts)
             on_step((index + 1) / len(batches))
-        loss, accuracy = (totals / len(order[: batches[-1].stop])).tolist()
+        loss, accuracy = (self.team.mean(totals) / len(order[: batches[-1].stop])).tolist()
         return loss, accuracy
 
-    def step(self, x: Tensor, labels: Tensor, weights: Tensor, step: int, steps: int) -> Tensor:
-        """Update the weights once. Returns the batch's summed loss and its number of right answers."""
+    def step(self, x: Tensor, labels: Tensor, weights: Tensor, step: int, steps: int, divisor: float) -> Tensor:
+        """Update the weights once, by the summed loss over `divisor`. Returns that sum and the right answers."""
         train = self.settings.train
         for group in self.optimizer.param_groups:
             group["lr"] = learning_rate(step, steps, train)
         with precision(self.device):
-            logits = self.model(x)
+            logits = self.trained(x)
         loss = losses(logits, labels, train) * weights
-        self.scaler.scale(loss.mean()).backward()
+        self.scaler.scale(loss.sum() / divisor).backward()
         if train.clip_norm:
             self.scaler.unscale_(self.optimizer)
             nn.utils.clip_grad_norm_(self.model.parameters(), train.clip_norm, foreach=True)

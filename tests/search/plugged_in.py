@@ -1,15 +1,26 @@
 """A user's own model, which can be told to misbehave."""
 
 import os
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from torch import nn
 
 
+def first_time(marker):
+    if not marker or Path(marker).exists():
+        return False
+    Path(marker).touch()
+    return True
+
+
 class Model(nn.Module):
-    def __init__(self, num_classes, image_size, hidden=True, fault="", once=""):
+    """At its 12th step, and only once, it can die or fill a disk. With `meet`, it dawdles until ~/go exists."""
+
+    def __init__(self, num_classes, image_size, hidden=True, fault="", once="", fill="", meet=False):
         super().__init__()
-        self.fault, self.once, self.steps = fault, once, 0
+        self.fault, self.once, self.fill, self.meet, self.steps = fault, once, fill, meet, 0
         layers = [nn.Linear(16, 16), nn.ReLU()] * hidden
         self.net = nn.Sequential(nn.AdaptiveAvgPool2d(4), nn.Flatten(), *layers, nn.Linear(16, num_classes))
 
@@ -17,7 +28,12 @@ class Model(nn.Module):
         self.steps += self.training
         if self.training and self.fault == "memory":
             raise MemoryError("out of memory")
-        if self.steps == 12 and self.once and not Path(self.once).exists():
-            Path(self.once).touch()
-            os._exit(1)
+        if self.training and self.meet and not (Path.home() / "go").exists():
+            (Path.home() / "trained").touch()
+            time.sleep(3)
+        if self.steps == 12 and first_time(self.once):
+            if not self.fill:
+                os._exit(1)
+            with suppress(OSError):
+                Path(self.fill).write_bytes(bytes(10**8))
         return self.net(images) * (float("nan") if self.training and self.fault == "nan" else 1)

@@ -3,11 +3,9 @@ import math
 import pytest
 from helpers import QUIET, SMALL_SWIN, TINY, changed
 
-from kneesearch import InputError, load_spec
-from kneesearch.search.slots import Slots, fit_slots
+from kneesearch import load_spec
 from kneesearch.search.study import Study
 from kneesearch.search.sweeping import prepare
-from kneesearch.spec.schema import Resources
 
 SPACE = {
     "train.lr": {"log_uniform": [1e-5, 1e-1]},
@@ -101,21 +99,3 @@ def test_tuning_the_head_itself_gives_feln_a_study_of_its_own(tmp_path):
     space = {"train.lr": SPACE["train.lr"], "model.feln_hidden": {"log_int": [16, 256]}}
     plan = plan_for(tmp_path, model=SMALL_SWIN, ablation={"components": ["feln"]}, tune={"space": space})
     assert [list(study.space) for study in plan.studies] == [["train.lr"], list(space)]
-
-
-@pytest.mark.parametrize(
-    ("asked", "gpus", "expected"),
-    [
-        ({}, 2, Slots(2, 1, 1)),
-        ({"gpus": 0.5}, 1, Slots(2, 1, 0.5)),
-        ({"slots": 3}, 1, Slots(3, 1, 0.3333)),
-        ({"cpus": 4}, 0, Slots(2, 4, 0)),
-    ],
-)
-def test_slots_fill_the_machine(asked, gpus, expected):
-    assert fit_slots(Resources(**asked), 8, gpus, jobs=100) == expected
-
-
-def test_more_gpus_than_exist_are_refused():
-    with pytest.raises(InputError, match=r"resources\.gpus"):
-        fit_slots(Resources(slots=3, gpus=0.5), 8, 1, jobs=100)

@@ -1,0 +1,1 @@
+"""Setting up a cluster, and working with one from elsewhere."""

@@ -1,0 +1,65 @@
+"""The path that docs/clusters.md describes, with a real `ray up` over SSH."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import yaml
+from helpers import write_spec
+from lab import lab_network
+from testbed import descendants, kill_tree, named, wait_for
+
+ROOT = Path(__file__).parents[2]
+ADDRESS = ["--address", "http://127.0.0.1:18265"]
+OUT = "sweeps/it's $mine"
+SPEC = {
+    "data": {"path": "phantoms:60", "image_size": 32},
+    "model": {"family": "plugged_in:Model", "meet": True},
+    "train": {"epochs": 3, "batch_size": 16},
+    "ablation": {"components": ["hidden"]},
+    "seeds": [1, 2, 3],
+}
+
+
+def test_a_lab_cluster_from_up_to_down(tmp_path):
+    with lab_network(tmp_path) as lab:
+        homes = [lab.boot(address) for address in ("127.0.0.2", "127.0.0.3")]
+        config = yaml.safe_load((ROOT / "cluster/lab.yaml").read_text())
+        config["provider"] |= {"head_ip": "127.0.0.2", "worker_ips": ["127.0.0.3"]}
+        config["auth"] = {"ssh_user": "root", "ssh_private_key": str(lab.key)}
+        cluster = write_spec(tmp_path / "lab.yaml", config)
+        lab.run("ray", "up", cluster, "--yes", "--disable-usage-stats", cwd=ROOT)
+        wait_for(lambda: named(descendants(lab.machines[1]), ""), "the worker")
+        tunnel = lab.start("ray", "dashboard", cluster, "--port", 18265, cwd=ROOT, stdout=subprocess.DEVNULL)
+        wait_for(lambda: "/2.0 CPU" in lab.run("ray", "exec", cluster, "ray status; true", cwd=ROOT), "the worker")
+
+        (laptop := tmp_path / "project").mkdir()
+        shutil.copy(ROOT / "tests/search/plugged_in.py", laptop)
+        sweep = ["kneesearch", "sweep", write_spec(laptop / "spec.yaml", SPEC), "--out", OUT, *ADDRESS]
+        assert "Submitted" in lab.run(*sweep, "--no-wait", cwd=laptop)
+        assert "another sweep is running" in lab.run(*sweep, cwd=laptop, status=2)
+        wait_for(lambda: all((home / "trained").exists() for home in homes), "both machines to train")
+        assert "running.\nRuns: 0 of 6\nSlots: 2" in lab.run("kneesearch", "status", OUT, *ADDRESS)
+        assert "stopped" in lab.run("kneesearch", "stop", OUT, *ADDRESS)
+        for home in homes:
+            (home / "go").touch()
+        printed = lab.run(*sweep, cwd=laptop)
+        assert "inconclusive" in printed
+        assert "INFO" not in printed
+
+        lab.run("kneesearch", "report", OUT, *ADDRESS, cwd=laptop)
+        fetched, there = (json.loads((at / "report/report.json").read_text()) for at in (laptop, homes[0] / OUT))
+        assert (fetched, len(fetched["runs"])) == (there, 6)
+        assert "http://127.0.0.1:5001/#/compare-runs" in lab.run("kneesearch", "ui", OUT, *ADDRESS, "--no-browser")
+        assert len(list(homes[1].glob(".cache/kneesearch/images/*.npy"))) == 1
+        assert not (homes[1] / "sweeps").exists()
+
+        (tmp_path / "laptop/.ray/auth_token").rename(token := tmp_path / "token")
+        assert "wants its token" in lab.run("kneesearch", "status", OUT, *ADDRESS, status=2)
+        token.rename(tmp_path / "laptop/.ray/auth_token")
+        kill_tree(tunnel)
+        lab.run("ray", "down", cluster, "--yes", cwd=ROOT)
+        wait_for(lambda: not named(descendants(lab.machines[0]), str(ROOT)), "Ray and MLflow to end", 60)
+        assert (homes[0] / OUT / "predictions.csv").exists()
+        assert (homes[0] / "kneesearch-mlflow/mlflow.db").exists()
