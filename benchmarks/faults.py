@@ -39,17 +39,8 @@ RECORDS = 3 * 4 + 3 * 3
 class Sweep:
     def __init__(self, spec, out, cluster, mlflow):
         self.out, self.cluster, self.mlflow = out, cluster, mlflow
-        self.command = [
-            sys.executable,
-            "-m",
-            "kneesearch",
-            "sweep",
-            spec,
-            "--out",
-            out,
-            "--set",
-            "resources.slots=null",
-        ]
+        self.command = [sys.executable, "-m", "kneesearch", "sweep", spec, "--out", out]
+        self.command += ["--set", "resources.slots=null"]
         self.command += ["--set", f"tracking={{uri: '{mlflow.uri}', experiment: '{Path(out).name}'}}"]
         with environment({"XDG_CACHE_HOME": cluster.for_driver["XDG_CACHE_HOME"]}):
             self.folder = working_folder(out)

@@ -1,5 +1,6 @@
 """Real servers on loopback, for the fault benchmark and the tests: a Ray cluster, MLflow and moto."""
 
+import json
 import os
 import secrets
 import socket
@@ -23,6 +24,18 @@ SILENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
 }
+# `ray start` refuses to join a cluster that keeps to loopback, so this starts a node as Ray's own test clusters do.
+NODE = """
+import json, signal, sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+
+options = json.loads(sys.argv[1]) | {"object_store_memory": 200_000_000, "include_dashboard": False}
+any_ports = {"min_worker_port": 0, "max_worker_port": 0, "dashboard_agent_listen_port": 0}
+node = Node(RayParams(**options, **any_ports, no_monitor=True), head="gcs_address" not in options)
+print("runtime started")
+signal.pause()
+"""
 
 
 def free_port():
@@ -58,25 +71,24 @@ def named(processes, title):
     found = []
     for process in processes:
         with suppress(psutil.Error):
-            found += [process] * " ".join(process.cmdline()).startswith(title)
+            found += [process] * (title in " ".join(process.cmdline()))
     return found
 
 
 class RayCluster:
     """A head that trains nothing, and nodes of one CPU. Each node has a home and a cache folder of its own."""
 
-    def __init__(self, folder, bootstrap="{}"):
+    def __init__(self, folder):
         self.folder, self.nodes = Path(folder), []
         self._sockets = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # Their paths have to be short.
-        self.address = f"127.0.0.1:{free_port()}"
+        self.address = f"127.0.0.1:{(port := free_port())}"
         self._shared = SILENT | {
             "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
             "RAY_worker_niceness": "0",
             "RAY_enable_worker_prestart": "0",
             "RAY_health_check_period_ms": "500",  # A lost node is noticed after 3 s, not 15.
         }
-        options = ["--head", "--port", self.address.split(":")[1], "--include-dashboard", "false", "--num-cpus", "0"]
-        self.head = self._start("head", *options, "--temp-dir", self._sockets.name, bootstrap=bootstrap)
+        self.head = self._start("head", gcs_server_port=port, num_cpus=0, temp_dir=self._sockets.name)
 
     def _environment(self, name):
         home = self.folder / name
@@ -87,11 +99,10 @@ class RayCluster:
         """The environment in which a command runs on the head, as one of Ray's jobs does."""
         return self._environment("head") | {"RAY_ADDRESS": self.address, "RAY_JOB_CONFIG_JSON_ENV_VAR": "{}"}
 
-    def _start(self, name, *options, bootstrap="{}"):
+    def _start(self, name, **options):
         (home := self.folder / name).mkdir(parents=True)
-        (home / "ray_bootstrap_config.yaml").write_text(bootstrap)  # Without one, Ray asks metadata addresses.
-        command = [BIN / "ray", "start", "--block", "--object-store-memory", "200000000", *options]
-        command += ["--min-worker-port", "0", "--max-worker-port", "0", "--dashboard-agent-listen-port", "0"]
+        (home / "ray_bootstrap_config.yaml").write_text("{}")  # Without one, Ray asks metadata addresses.
+        command = [sys.executable, "-c", NODE, json.dumps(options)]
         with (home / "ray.log").open("w") as log:
             environment = self._environment(name) | {"PYTHONUNBUFFERED": "1"}
             node = subprocess.Popen(command, env=environment, cwd=home, stdout=log, stderr=log)
@@ -99,9 +110,9 @@ class RayCluster:
         assert node.poll() is None, (home / "ray.log").read_text()
         return node
 
-    def add_node(self, *options):
+    def add_node(self):
         name = f"node-{len(list(self.folder.glob('node-*')))}"
-        self.nodes.append(self._start(name, "--address", self.address, "--num-cpus", "1", *options))
+        self.nodes.append(self._start(name, gcs_address=self.address, num_cpus=1))
         return self.folder / name
 
     def kill_node(self, node):

@@ -2,7 +2,6 @@
 
 import copy
 import shutil
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -84,12 +83,6 @@ def mlflow_runs(out, role=None):
     client = store.client()
     runs = client.search_runs([client.get_experiment_by_name(store.experiment).experiment_id])
     return [run for run in runs if role in (None, run.data.tags["kneesearch.role"])]
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @contextmanager

@@ -70,7 +70,8 @@ class RemoteSweep:
         self._place = on_head(out.rstrip("/") or out)
         from ray.job_submission import JobSubmissionClient
 
-        logging.getLogger("ray.dashboard").setLevel(logging.ERROR)
+        for name in ("dashboard_sdk", "job.sdk"):  # Each sets its own level.
+            logging.getLogger(f"ray.dashboard.modules.{name}").setLevel(logging.ERROR)
         with self._reached(InputError):
             self._client = JobSubmissionClient(self.address)
             self._client.list_jobs()
@@ -92,15 +93,15 @@ class RemoteSweep:
                 "A sweep that was submitted goes on without it."
             ) from None
 
-    def active_job(self) -> str | None:
+    def active_job(self) -> Any:
+        """Ray's details of the job that runs this sweep now, or None."""
         with self._reached():
             jobs = [job for job in self._client.list_jobs() if not job.status.is_terminal()]
-        return next((job.submission_id for job in jobs if (job.metadata or {}).get(OUT) == self._place), None)
+        return next((job for job in jobs if (job.metadata or {}).get(OUT) == self._place), None)
 
     def submit(self, spec: Spec, dry_run: bool) -> str:
-        command = (
-            f"kneesearch sweep spec.json --data {on_head(spec.data.path)} --out {self._place} {shlex.join(options)}"
-        )
+        command = f"kneesearch sweep spec.json --data {on_head(spec.data.path)} --out {self._place}"
+        command += " --dry-run" * dry_run
         with tempfile.TemporaryDirectory() as scratch:
             pack(spec, Path(scratch))
             with self._reached():
@@ -136,23 +137,25 @@ class RemoteSweep:
 
     def status(self) -> Status:
         """A driver writes its first status once it has read the data. Until then there is only its job."""
-        active = self.active_job()
+        job, starting = self.active_job(), Status(self.out, message="It is still reading the data.")
         try:
             status = self._ask("status")
         except InputError:
-            if not active:
-                raise
-            status = Status(self.out, "dead")
-        starting = active and status.state != "running" and self.active_job()
-        return Status(status.name, message="It is still reading the data.") if starting else status
+            if job:
+                return starting
+            raise
+        return starting if job and status.state != "running" and 1000 * status.started < job.start_time else status
 
     def stop(self) -> Status:
-        status = self.status()
-        if status.driver:
-            return self._ask("stop")
+        if self.status().driver:
+            status = self._ask("stop")
+        else:
+            status = Status(self.out, "stopped", "It had not begun to train.")
         if job := self.active_job():
-            self._client.stop_job(job)
-        return Status(status.name, "stopped", "It had not begun to train.")
+            self._client.stop_job(job.submission_id)
+        while self.active_job():
+            time.sleep(0.5)
+        return status
 
     def store(self) -> Store:
         """Its MLflow server, at the address that the head knows it by, which the tunnel makes valid here too."""

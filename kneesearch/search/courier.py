@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,8 @@ CHUNK = 16 * 2**20
 
 def chunks(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
-        yield from iter(partial(file.read, CHUNK), b"")
+        while chunk := file.read(CHUNK):
+            yield chunk
 
 
 def write_chunks(path: Path, parts: Any) -> None:

@@ -105,16 +105,16 @@ class Driver:
             from kneesearch.search.final import train_runs
             from kneesearch.search.workers import Workers
 
-            with Workers(plan, self.folder, own_ray) as workers:
+            with Workers(plan, self.folder, own_ray, self.progress) as workers:
                 self.progress.say(f"Starting {min(jobs, workers.room)} slot(s) of {workers.slots}")
                 workers.grow(jobs)
                 if any(study.conclusion() is None for study in plan.studies):
                     from kneesearch.search.tuning import tune_variants
 
-                    tune_variants(plan, workers, self.progress, self.on_tuning, self.on_trial)
+                    tune_variants(plan, workers, self.on_tuning, self.on_trial)
                     survey(plan, self.status)
                     self.announce("RUNNING")
-                train_runs(plan, workers, self.progress, self.on_training, self.on_run)
+                train_runs(plan, workers, self.on_training, self.on_run)
 
     def run(self) -> None:
         self.announce("RUNNING")

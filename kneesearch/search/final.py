@@ -7,7 +7,6 @@ from pathlib import Path
 import ray
 
 from kneesearch.errors import StorageError, SweepError
-from kneesearch.progress import Progress
 from kneesearch.search.plan import Plan, Run
 from kneesearch.search.workers import Workers
 from kneesearch.training.jobs import Job
@@ -20,7 +19,6 @@ HOPELESS_AFTER = 4
 def train_runs(
     plan: Plan,
     workers: Workers,
-    progress: Progress,
     on_progress: Callable[[float, int], None],
     on_run: Callable[[Run, str], None],
 ) -> None:
@@ -38,7 +36,7 @@ def train_runs(
 
     def submit(training: Path) -> ray.ObjectRef:
         first = by_training[training][0]
-        task = plan.dataset.task(first.settings.preprocess, first.fold, progress)
+        task = plan.dataset.task(first.settings.preprocess, first.fold, workers.progress)
         scored = {run.folder: run.settings for run in by_training[training] if not run.done}
         details = training in to_detail
         return workers.board.run.remote(Job(training, first.settings, first.seed, task, None, scored, details))

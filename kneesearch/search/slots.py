@@ -27,7 +27,7 @@ class Slots:
 
     def _workers_on(self, node: Node) -> float:
         room = min(node.cpus // self.cpus, node.gpus * int(1 / self.gpus) if self.gpus else math.inf)
-        return room if self.asked else min(room, max(self.workers, node.memory // MEMORY_OF_A_WORKER))
+        return room if self.asked else min(room, max(self.workers, node.memory / MEMORY_OF_A_WORKER)) // 1
 
     def count(self, nodes: list[Node]) -> int:
         """How many to run on these nodes."""

@@ -38,6 +38,7 @@ class Status:
     """The `uri`, `experiment` and `sweep` under which it is in MLflow."""
     driver: str = ""
     """Stands for the machine and folder that it works in."""
+    started: float = field(default_factory=time.time)
     format: int = FORMAT
 
 

@@ -14,7 +14,6 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from kneesearch.errors import InputError, StorageError, SweepError, some
-from kneesearch.progress import Progress
 from kneesearch.search.plan import Plan, StudyPlan
 from kneesearch.search.study import Study
 from kneesearch.search.trials import TrialRecord
@@ -54,9 +53,9 @@ class Attempt:
 class Tuning:
     """The studies of a sweep, and their trials that are under way."""
 
-    def __init__(self, plan: Plan, workers: Workers, progress: Progress, on_progress: OnProgress, on_trial: OnTrial):
+    def __init__(self, plan: Plan, workers: Workers, on_progress: OnProgress, on_trial: OnTrial):
         self.plan, self.workers, self.folder = plan, workers, workers.folder
-        self.progress, self.on_progress, self.on_trial = progress, on_progress, on_trial
+        self.on_progress, self.on_trial = on_progress, on_trial
         self.studies = [Study(study) for study in plan.studies if study.conclusion() is None]
         self.budget = self.studies[0].plan.tune.trials_per_variant
         self.attempts: dict[str, Attempt] = {}
@@ -76,7 +75,7 @@ class Tuning:
                 record.state, record.error = "failed", describe(error)
                 self._finish(Attempt(study, record, []))
                 continue
-            task = self.plan.dataset.task(settings.preprocess, plan.fold, self.progress).for_tuning()
+            task = self.plan.dataset.task(settings.preprocess, plan.fold, self.workers.progress).for_tuning()
             folders = {
                 seed: plan.folder / UNFINISHED / self.plan.key(settings, seed) for seed in plan.seeds(record.number)
             }
@@ -171,9 +170,9 @@ class ShowProgress(Unsaved, tune.Callback):
         self.tuning.show()
 
 
-def tune_variants(plan: Plan, workers: Workers, progress: Progress, on_progress: OnProgress, on_trial: OnTrial) -> None:
+def tune_variants(plan: Plan, workers: Workers, on_progress: OnProgress, on_trial: OnTrial) -> None:
     """Finish every study of the plan."""
-    tuning = Tuning(plan, workers, progress, on_progress, on_trial)
+    tuning = Tuning(plan, workers, on_progress, on_trial)
     place = tune.PlacementGroupFactory([{"memory": 1}], bundle_label_selector=[workers.beside_driver])
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     try:

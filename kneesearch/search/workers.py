@@ -14,6 +14,7 @@ from typing import Self
 import ray
 
 from kneesearch.errors import SweepError
+from kneesearch.progress import Progress
 from kneesearch.search.board import Board
 from kneesearch.search.courier import Courier, DriversFolder
 from kneesearch.search.folder import SweepFolder
@@ -24,7 +25,6 @@ from kneesearch.search.staging import Stage
 from kneesearch.search.trainer import NOT_NEEDED, Briefing, SlotTrainer
 
 FAILED_STARTS = 3
-IDLE_SECONDS = 30
 SECONDS_TO_END = 20
 
 
@@ -34,8 +34,8 @@ class Workers:
     `own_ray` says that Ray was started for this sweep, and so has one node for good.
     """
 
-    def __init__(self, plan: Plan, folder: SweepFolder, own_ray: bool):
-        self.folder = folder
+    def __init__(self, plan: Plan, folder: SweepFolder, own_ray: bool, progress: Progress):
+        self.folder, self.progress = folder, progress
         self._launchable = [] if own_ray else launchable_nodes()
         largest = max(
             alive_nodes(), self._launchable, key=lambda nodes: (sum(n.gpus for n in nodes), sum(n.cpus for n in nodes))
@@ -47,7 +47,8 @@ class Workers:
         node = ray.get_runtime_context().get_node_id()
         self.beside_driver = {"ray.io/node-id": node}
         here = {"num_cpus": 0, "label_selector": self.beside_driver}
-        self.board = ray.remote(Board).options(name=self.name, max_concurrency=1_000_000, **here).remote(IDLE_SECONDS)
+        idle = plan.spec.resources.idle_seconds
+        self.board = ray.remote(Board).options(name=self.name, max_concurrency=1_000_000, **here).remote(idle)
         self._courier = None if own_ray else ray.remote(Courier).options(max_concurrency=32, **here).remote()
         disk = self._courier and DriversFolder(self._courier, Path.cwd())
         records = folder.bucket or (self._courier and DriversFolder(self._courier, folder.path))
@@ -60,12 +61,14 @@ class Workers:
         self._most = 1
         self._failed_starts = 0
         self._failure = ""
+        self._closing = False
 
     def __enter__(self) -> Self:
         logging.getLogger("ray.train").setLevel(logging.ERROR)
         return self
 
     def __exit__(self, *error: object) -> None:
+        self._closing = True
         self.board.close.remote()
         deadline = time.monotonic() + SECONDS_TO_END
         for thread in self._threads:
@@ -107,6 +110,10 @@ class Workers:
             lines = str(error).strip().splitlines() or [repr(error)]
             if NOT_NEEDED not in str(error):
                 cause = next((line for line in lines if "memory" in line.lower()), lines[-1])[:300]
+        if self._closing:
+            return
+        if cause:
+            self.progress.say(f"A slot was lost: {cause}")
         with suppress(ray.exceptions.RayError):  # The board is gone once the sweep has ended.
             if ray.get(self.board.ended.remote(slot, cause)):
                 self._failed_starts = 0

@@ -151,6 +151,8 @@ class Resources(Section):
     """Threads of each worker."""
     gpus: NonNegativeFloat | None = None
     """GPUs of each worker; 0.25 puts four slots on one. Left out: 1 if there are any."""
+    idle_seconds: PositiveFloat = 30
+    """A slot with no work for this long ends, so that its node can be given up."""
 
 
 class Tracking(Section):

@@ -47,6 +47,7 @@ class Lab:
         (disk / "bin/python3").chmod(0o755)
         (disk / "home/.bashrc").write_text(f"export PATH={DISK}/bin:/usr/bin:/bin\n")
         settings = SILENT | {"RAY_TMPDIR": f"{DISK}/tmp", "RAY_OVERRIDE_RESOURCES": '{\\"CPU\\":1}'}
+        del settings["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"]  # The network holds nothing but these machines.
         (disk / "sshd_config").write_text(
             f"ListenAddress {address}\nHostKey {DISK}/host_key\nAuthorizedKeysFile {DISK}/authorized_keys\n"
             f"StrictModes no\nPidFile none\nUsePAM no\nSetEnv {' '.join(f'{k}={v}' for k, v in settings.items())}\n"

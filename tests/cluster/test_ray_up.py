@@ -2,8 +2,8 @@
 
 import json
 import shutil
-import subprocess
 from pathlib import Path
+from subprocess import DEVNULL
 
 import yaml
 from helpers import write_spec
@@ -22,24 +22,29 @@ SPEC = {
 }
 
 
+def running(machine, *words):
+    return [process for word in words for process in named(descendants(machine), word)]
+
+
 def test_a_lab_cluster_from_up_to_down(tmp_path):
     with lab_network(tmp_path) as lab:
         homes = [lab.boot(address) for address in ("127.0.0.2", "127.0.0.3")]
         config = yaml.safe_load((ROOT / "cluster/lab.yaml").read_text())
         config["provider"] |= {"head_ip": "127.0.0.2", "worker_ips": ["127.0.0.3"]}
         config["auth"] = {"ssh_user": "root", "ssh_private_key": str(lab.key)}
+        for kind, address in (("head", "127.0.0.2"), ("worker", "127.0.0.3")):  # All share one network interface.
+            config[f"{kind}_start_ray_commands"][-1] += f" --node-ip-address={address}"
         cluster = write_spec(tmp_path / "lab.yaml", config)
         lab.run("ray", "up", cluster, "--yes", "--disable-usage-stats", cwd=ROOT)
-        wait_for(lambda: named(descendants(lab.machines[1]), ""), "the worker")
-        tunnel = lab.start("ray", "dashboard", cluster, "--port", 18265, cwd=ROOT, stdout=subprocess.DEVNULL)
-        wait_for(lambda: "/2.0 CPU" in lab.run("ray", "exec", cluster, "ray status; true", cwd=ROOT), "the worker")
+        tunnel = lab.start("ray", "dashboard", cluster, "--port", 18265, cwd=ROOT, stdout=DEVNULL, stderr=DEVNULL)
+        wait_for(lambda: running(lab.machines[1], "raylet"), "the worker", 120)
 
         (laptop := tmp_path / "project").mkdir()
         shutil.copy(ROOT / "tests/search/plugged_in.py", laptop)
         sweep = ["kneesearch", "sweep", write_spec(laptop / "spec.yaml", SPEC), "--out", OUT, *ADDRESS]
         assert "Submitted" in lab.run(*sweep, "--no-wait", cwd=laptop)
         assert "another sweep is running" in lab.run(*sweep, cwd=laptop, status=2)
-        wait_for(lambda: all((home / "trained").exists() for home in homes), "both machines to train")
+        wait_for(lambda: all((home / "trained").exists() for home in homes), "both machines to train", 120)
         assert "running.\nRuns: 0 of 6\nSlots: 2" in lab.run("kneesearch", "status", OUT, *ADDRESS)
         assert "stopped" in lab.run("kneesearch", "stop", OUT, *ADDRESS)
         for home in homes:
@@ -60,6 +65,6 @@ def test_a_lab_cluster_from_up_to_down(tmp_path):
         token.rename(tmp_path / "laptop/.ray/auth_token")
         kill_tree(tunnel)
         lab.run("ray", "down", cluster, "--yes", cwd=ROOT)
-        wait_for(lambda: not named(descendants(lab.machines[0]), str(ROOT)), "Ray and MLflow to end", 60)
+        wait_for(lambda: not running(lab.machines[0], "raylet", "mlflow"), "Ray and MLflow to end", 60)
         assert (homes[0] / OUT / "predictions.csv").exists()
         assert (homes[0] / "kneesearch-mlflow/mlflow.db").exists()

@@ -5,10 +5,11 @@ import boto3
 import openpyxl
 import pandas as pd
 import pytest
-from helpers import free_port, knee, write_images
+from helpers import knee, write_images
 from hypothesis import given
 from hypothesis import strategies as st
 from moto.server import ThreadedMotoServer
+from testbed import free_port
 
 from kneesearch import InputError
 from kneesearch.data import sources

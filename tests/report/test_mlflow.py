@@ -5,7 +5,8 @@ import subprocess
 
 import psutil
 import pytest
-from helpers import ODD_NAMES, QUIET, browser_page, command, free_port, run_cli
+from helpers import ODD_NAMES, QUIET, browser_page, command, run_cli
+from testbed import free_port
 
 from kneesearch import SweepError
 from kneesearch.search.folder import store_of

@@ -1,13 +1,17 @@
 """Sweeps through `kneesearch.sweep`, all in one process, on a Ray that is already running."""
 
+import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import SMALL_SE, SMALL_SWIN, TINY, changed, mlflow_runs
+from helpers import SMALL_SE, SMALL_SWIN, TINY, changed, mlflow_runs, run_cli
 
 import kneesearch
 from kneesearch.search.local_ray import ray_is_running, ray_session
+from kneesearch.search.status import read_status
 from kneesearch.spec.loading import built_in_specs
 
 PLUGGED_IN = {
@@ -95,6 +99,7 @@ def test_failed_and_diverged_trials_fail_alone_and_are_recorded_as_such(tmp_path
     states = result.trials.groupby("params.model.fault").state.agg(set).to_dict()
     assert (states["memory"], states["nan"]) == ({"failed"}, {"diverged"})
     assert "out of memory" in result.report.read_text()
+    assert re.search(r"Failed: \w+ trial \d: MemoryError", run_cli("status", tmp_path).stdout)
     assert result.results["variants"][0]["chosen"] == [{"model.fault": ""}]
 
 
@@ -125,3 +130,55 @@ def test_a_dead_workers_run_resumes_with_the_same_result(tmp_path):
     result = sweep(changed(PLUGGED_IN, ablation={"variants": variants}), tmp_path / "out")
     assert (tmp_path / "died").exists()
     assert result.runs.test_loss.nunique() == 1
+
+
+def test_max_hours_stops_a_sweep_in_tuning_ready_to_resume(tmp_path):
+    spec = changed(PLUGGED_IN, tune={"trials_per_variant": 10_000, "space": {"train.lr": {"uniform": [0.001, 0.01]}}})
+    with pytest.raises(kneesearch.SweepStoppedError, match="max_hours"):
+        kneesearch.sweep(spec, out=tmp_path, overrides={"max_hours": 0.007}, quiet=True)
+    assert read_status(str(tmp_path)).state == "stopped"
+    assert [run.info.status for run in mlflow_runs(tmp_path, "sweep")] == ["KILLED"]
+    kept = {path: path.read_bytes() for path in tmp_path.glob("records/studies/*/trial-*.json")}
+    spec["tune"]["trials_per_variant"] = len(kept) + 1
+    assert set(sweep(spec, tmp_path).trials.state) <= {"complete", "pruned"}
+    assert all(path.read_bytes() == content for path, content in kept.items())
+
+
+def test_a_full_disk_stops_the_sweep_and_damages_nothing(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=30m", "none", disk], capture_output=True).returncode:
+        pytest.skip("a small disk needs root")
+    try:
+        variants = {"calm": {}, "filling": {"model.once": str(tmp_path / "filled"), "model.fill": str(disk / "junk")}}
+        spec = changed(PLUGGED_IN, ablation={"variants": variants})
+        with pytest.raises(kneesearch.SweepError, match=r"could not be written \(.*No space left"):
+            sweep(spec, disk / "out")
+        (record,) = disk.glob("out/records/runs/*/record.json")
+        kept = record.read_bytes()
+        (disk / "junk").unlink()
+        result = sweep(spec, disk / "out")
+        assert (record.read_bytes(), len(result.runs), result.runs.test_loss.nunique()) == (kept, 2, 1)
+        assert sorted(run.info.status for run in mlflow_runs(disk / "out", "run")) == ["FINISHED"] * 2
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_torn_records_are_made_again_and_whole_ones_stay(swept, tmp_path):
+    out = shutil.copytree(swept[1], tmp_path / "out")
+    first, second, *whole = out.glob("records/runs/*")
+    for path in (first / "record.json", second / "predictions.npz", next(out.glob("records/studies/*/chosen*"))):
+        path.write_bytes(path.read_bytes()[:40])
+    kept = [(folder / "record.json").read_bytes() for folder in whole]
+    sweep(swept[0], out)
+    assert (out / "predictions.csv").read_text() == (swept[1] / "predictions.csv").read_text()
+    assert [(folder / "record.json").read_bytes() for folder in whole] == kept
+
+
+def test_two_workers_give_the_same_result_when_one_dies_and_their_failure_is_the_trials_alone(tmp_path):
+    variants = {"calm": {}, "killed": {"model.once": str(tmp_path / "died")}, "bad": {"model.fault": "memory"}}
+    spec = changed(PLUGGED_IN, ablation={"variants": variants}, resources={"workers": 2, "gpus": 0})
+    with pytest.raises(kneesearch.SweepError, match=r"1 run\(s\) failed: MemoryError"):
+        sweep(spec, tmp_path / "out")
+    runs = kneesearch.SweepResult(tmp_path / "out").runs
+    assert ((tmp_path / "died").exists(), len(runs), runs.test_loss.nunique()) == (True, 2, 1)
+    assert "Failed: bad seed 1: MemoryError: out of memory" in run_cli("status", tmp_path / "out").stdout

@@ -1,16 +1,9 @@
 import signal
 import subprocess
-import time
 
 import psutil
 from helpers import command, mlflow_runs, run_cli
-
-
-def wait_for(condition, process):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert process.poll() is None and time.monotonic() < deadline
-        time.sleep(0.05)
+from testbed import wait_for
 
 
 def test_an_interrupted_and_then_killed_sweep_ends_as_an_undisturbed_one(swept, tmp_path):
@@ -18,7 +11,7 @@ def test_an_interrupted_and_then_killed_sweep_ends_as_an_undisturbed_one(swept, 
     out = tmp_path / "out"
     for stop, records in ((signal.SIGINT, "studies/*/trial-1.json"), (signal.SIGKILL, "runs/*/record.json")):
         driver = subprocess.Popen(command("sweep", spec, "--out", out), stderr=subprocess.PIPE, text=True)
-        wait_for(lambda records=records: any(out.glob(f"records/{records}")), driver)
+        wait_for(lambda records=records: any(out.glob(f"records/{records}")), records)
         started = psutil.Process(driver.pid).children(recursive=True)
         if stop == signal.SIGKILL:
             driver.send_signal(signal.SIGSTOP)
@@ -27,6 +20,7 @@ def test_an_interrupted_and_then_killed_sweep_ends_as_an_undisturbed_one(swept, 
         said = driver.communicate(timeout=120)[1]
         assert driver.returncode != 0
         assert "Traceback" not in said
+        assert ("stopped" if stop == signal.SIGINT else "its driver has died") in run_cli("status", out).stdout
         alive = psutil.wait_procs(started, timeout=90)[1]
         assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
     run_cli("sweep", spec, "--out", out)
