@@ -15,6 +15,9 @@ class Classifier(nn.Module):
     Grad-CAM reads the map and FELN the vector. Subclass this to get Grad-CAM for a model of your own.
     """
 
+    matrix_bound = False
+    """Whether large matrix products take most of its time. Only then is bfloat16 faster on a CPU."""
+
     def feature_map(self, images: Tensor) -> Tensor:
         raise NotImplementedError
 

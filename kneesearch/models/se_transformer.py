@@ -3,6 +3,8 @@
 Equation numbers are the paper's. docs/models.md lists the choices made where it is silent.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -13,15 +15,44 @@ from kneesearch.spec.families import SETransformerOptions
 PIXELS_PER_TOKEN = 16
 
 
-def separable_block(narrow: int, wide: int) -> nn.Sequential:
+class SeparableBlock(nn.Module):
     """Eqs. 1-2. Pooling before ReLU is the same function on a quarter of the values."""
-    return nn.Sequential(
-        nn.Conv2d(narrow, narrow, 3, padding=1, groups=narrow, bias=False),
-        nn.Conv2d(narrow, wide, 1, bias=False),
-        nn.BatchNorm2d(wide),
-        nn.MaxPool2d(2),
-        nn.ReLU(inplace=True),
-    )
+
+    def __init__(self, narrow: int, wide: int):
+        super().__init__()
+        self.depthwise = nn.Conv2d(narrow, narrow, 3, padding=1, groups=narrow, bias=False)
+        self.pointwise = nn.Conv2d(narrow, wide, 1, bias=False)
+        self.norm = nn.BatchNorm2d(wide)
+
+    def widen(self, x: Tensor) -> Tensor:
+        return self.norm(self.pointwise(x))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.max_pool2d(self.widen(self.depthwise(x)), 2).relu_()
+
+
+class FirstBlock(SeparableBlock):
+    """The same, without a pass of batch normalisation over the model's largest map.
+
+    That map is linear in three channels, so its means and variances follow from their covariance, and the
+    normalisation folds into the pointwise weights.
+    """
+
+    def widen(self, x: Tensor) -> Tensor:
+        norm: Any = self.norm
+        weight, mean, variance = self.pointwise.weight.flatten(1), norm.running_mean, norm.running_var
+        if self.training:
+            with torch.autocast(x.device.type, enabled=False):
+                values = x.transpose(0, 1).flatten(1).float()
+                count, centre = values.shape[1], values.mean(1)
+                values = values - centre[:, None]
+                covariance = (values[:, None] * values).mean(2)
+                mean, variance = weight @ centre, (weight @ covariance * weight).sum(1).clamp_min(0)
+            norm.running_mean.lerp_(mean.detach(), norm.momentum)
+            norm.running_var.lerp_(variance.detach() * count / (count - 1), norm.momentum)
+            norm.num_batches_tracked += 1
+        scale = norm.weight * (variance + norm.eps).rsqrt()
+        return F.conv2d(x, (weight * scale[:, None])[..., None, None], norm.bias - mean * scale)
 
 
 class SqueezeExcite(nn.Module):
@@ -104,10 +135,11 @@ class SETransformer(Classifier):
         self.grid = (max(1, round(columns * image_size[0] / image_size[1])), columns)
         first, second = options.stem_widths
         width, units = options.width, options.recurrent_units
+        self.matrix_bound = width >= 128
         with part("stem"):
             self.stem = nn.Sequential(
-                separable_block(3, first),
-                separable_block(first, second),
+                FirstBlock(3, first),
+                SeparableBlock(first, second),
                 nn.Conv2d(second, width, 3, options.projection_stride, padding=1, bias=False),  # Eq. 3
                 nn.BatchNorm2d(width),
                 nn.ReLU(inplace=True),

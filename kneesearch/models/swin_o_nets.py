@@ -12,7 +12,6 @@ from torch.nn import functional as F
 from kneesearch.errors import InputError
 from kneesearch.models.classifier import Classifier, Parts, grey
 from kneesearch.models.feln import FELN
-from kneesearch.models.timm_models import create
 from kneesearch.models.windows import ChannelAttention, SwinBlock
 from kneesearch.spec.families import SwinONetsOptions
 
@@ -127,6 +126,7 @@ class SwinONets(Classifier):
             )
 
         widths = [options.width * 2**stage for stage in range(len(options.depths))]
+        self.matrix_bound = options.width >= 64
         with part("encoder"):
             self.patch_embed = PatchEmbedding(options.width)
             self.layers = nn.ModuleList()
@@ -144,6 +144,8 @@ class SwinONets(Classifier):
             self.head = nn.Linear(widths[-1], num_classes)
         self.feln = FELN(options.feln_hidden, options.feln_kernel == "rbf") if options.feln else None
         if options.pretrained or options.weights:
+            from kneesearch.models.timm_models import create  # timm takes seconds to import.
+
             self._start_from(create(options, num_classes=0).state_dict(), options.name)
 
     def _start_from(self, weights: dict[str, Tensor], name: str) -> None:

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-from timm.layers import DropPath
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -67,7 +66,7 @@ class WindowAttention(nn.Module):
 
     def forward(self, x: Tensor, windows: Windows) -> Tensor:
         qkv = windows.split(self.qkv(x)).unflatten(-1, (3, self.heads, -1))
-        query, key, value = qkv.permute(3, 0, 1, 4, 2, 5)
+        query, key, value = qkv.permute(3, 0, 1, 4, 2, 5).contiguous()
         return self.proj(windows.join(self.attend(query, key, value, windows).transpose(2, 3).flatten(3)))
 
 
@@ -85,7 +84,11 @@ class SpatialAttention(WindowAttention):
         bias = F.embedding(index, self.relative_position_bias_table).permute(2, 0, 1)
         mask = (bias + windows.inside(query).log()[:, None, None]).flatten(0, 1)[None].to(query.dtype)
         query, key, value = (x.flatten(1, 2) for x in (query, key, value))
-        return F.scaled_dot_product_attention(query, key, value, mask).unflatten(1, (-1, self.heads))
+        if query.is_cuda:
+            return F.scaled_dot_product_attention(query, key, value, mask).unflatten(1, (-1, self.heads))
+        # On a CPU, that has no kernel for a mask with a gradient, and its fallback is slower than this.
+        weights = torch.add(mask, query @ key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1)
+        return (weights @ value).unflatten(1, (-1, self.heads))
 
 
 class ChannelAttention(WindowAttention):
@@ -120,11 +123,17 @@ class SwinBlock(nn.Module):
             self.channel_attn = ChannelAttention(width, heads) if channel else None
         with part("mlp"):
             self.mlp = nn.ModuleDict({"fc1": nn.Linear(width, 4 * width), "fc2": nn.Linear(4 * width, width)})
-        self.drop_path = DropPath(drop_path)
+        self.drop_path = drop_path
+
+    def add(self, x: Tensor, branch: Tensor) -> Tensor:
+        """Stochastic depth: in training, the branch is dropped for some images."""
+        if not (self.training and self.drop_path):
+            return x + branch
+        return x + branch * F.dropout(branch.new_ones(len(x), 1, 1, 1), self.drop_path)
 
     def forward(self, x: Tensor) -> Tensor:
         windows = Windows(x.shape[1], x.shape[2], self.window, self.shifted)
         normed = self.norm1(x)
         first, *others = (attn(normed, windows) for attn in (self.attn, self.channel_attn) if attn)
-        x = x + self.drop_path(sum(others, first))
-        return x + self.drop_path(self.mlp["fc2"](F.gelu(self.mlp["fc1"](self.norm2(x)))))
+        x = self.add(x, sum(others, first))
+        return self.add(x, self.mlp["fc2"](F.gelu(self.mlp["fc1"](self.norm2(x)))))

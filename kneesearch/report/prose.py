@@ -136,6 +136,9 @@ def training_method(results: Results) -> str:
         for section in ("preprocess", "augment")
     )
     start = "pretrained" if model.get("pretrained") or model.get("weights") else "random"
+    devices, precisions = (
+        " and ".join(sorted({run[key] for run in results["runs"] if run[key]})) for key in ("device", "precision")
+    )
     tuning = "No hyperparameter was tuned."
     if tune:
         tuning = (
@@ -151,8 +154,7 @@ def training_method(results: Results) -> str:
         f"{tuning} Each of {len(results['variants'])} variant(s) was then trained with the seeds "
         f"{', '.join(map(str, spec['seeds']))}; the epoch with the best validation "
         f"{TITLES[train['select'] or results['metric']]} was scored once on the test data. We used kneesearch "
-        f"{versions['kneesearch']} and PyTorch {versions['torch']} on "
-        f"{', '.join(sorted({run['device'] for run in results['runs'] if run['device']}))}."
+        f"{versions['kneesearch']} and PyTorch {versions['torch']} on {devices}, and trained in {precisions}."
     )
 
 

@@ -87,7 +87,7 @@ def sweep_results(logged: Logged, predictions: Predictions) -> dict[str, Any]:
             "missing": missing,
             "trials": logged.trials,
             "runs": [
-                {key: run.get(key) for key in ("variant", "seed", "fold", "best_epoch", "device")}
+                {key: run.get(key) for key in ("variant", "seed", "fold", "best_epoch", "device", "precision")}
                 | run["metrics"]
                 | run["costs"]
                 for run in logged.runs

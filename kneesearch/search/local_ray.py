@@ -17,6 +17,7 @@ ENVIRONMENT = {
     "RAY_prestart_worker_first_driver": "0",
     "RAY_enable_metrics_collection": "0",
 }
+UNNEEDED = ("start_api_server", "start_monitor", "start_log_monitor")
 TOKEN = secrets.token_hex(32)
 """One for the life of the process, since Ray reads it only once."""
 TRAIN_AND_TUNE = {
@@ -24,6 +25,7 @@ TRAIN_AND_TUNE = {
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
     "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "10",  # How often a slot that waits for a node asks if it is needed.
+    "RAY_TRAIN_ENABLE_CONTROLLER_STRUCTURED_LOGGING": "0",  # It would take over the driver's logging.
     "RAY_TRAIN_METRICS_ENABLED": "0",
     "RAY_TRAIN_ENABLE_STATE_TRACKING": "0",
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
@@ -73,9 +75,10 @@ def ray_session(cpus: int) -> Iterator[bool]:
         from ray._private import node, ray_constants
 
         # Even with the dashboard and usage statistics off, Ray starts an API server whose only work is to ask
-        # three cloud metadata addresses who hosts it. No setting prevents that.
+        # three cloud metadata addresses who hosts it. No setting prevents that, or the two monitors, which would
+        # have nothing to do here.
         with (
-            mock.patch.object(node.Node, "start_api_server"),
+            mock.patch.multiple(node.Node, **dict.fromkeys(UNNEEDED, mock.DEFAULT)),
             mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         ):
             try:

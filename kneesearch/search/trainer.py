@@ -3,6 +3,7 @@
 A new trainer for each trial would cost about 20 s.
 """
 
+import asyncio
 import os
 import sys
 from dataclasses import dataclass, replace
@@ -11,7 +12,9 @@ from typing import Any
 
 import ray
 import ray.train
+from ray.train.v2._internal.execution.controller import TrainController
 from ray.train.v2._internal.execution.scaling_policy import FixedScalingPolicy
+from ray.train.v2._internal.execution.worker_group import WorkerGroup
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from kneesearch.bucket import Bucket
@@ -69,6 +72,38 @@ class WhileNeeded(FixedScalingPolicy):
             raise InterruptedError(NOT_NEEDED)
 
 
+class SlotGroup(WorkerGroup):
+    def _start_impl(self, builder: Any) -> None:
+        """A lone worker has no one to synchronise with, so the actor for that is ended before it has loaded."""
+        keep = builder.with_sync_actor
+        if self._worker_group_context.num_workers == 1:
+            builder.with_sync_actor = lambda actor: (keep(actor), ray.kill(actor))
+        super()._start_impl(builder)
+
+    def _init_train_context_on_workers(self, workers: Any, sync_actor: Any, arguments: dict[str, list[Any]]) -> None:
+        """Without a handle on the controller, which is no actor here. Only `ray.train.report` would need it."""
+        shared = {
+            "train_run_context": self._train_run_context,
+            "synchronization_actor": sync_actor,
+            "storage_context": self._storage_context,
+            "worker_callbacks": self._worker_callbacks_to_propagate,
+            "controller_actor": None,
+        }
+        own = [{name: values[index] for name, values in arguments.items()} for index in range(len(workers))]
+        ray.get(
+            [
+                worker.actor.init_train_context.remote(distributed_context=worker.distributed_context, **shared, **its)
+                for worker, its in zip(workers, own, strict=True)
+            ]
+        )
+
+
+class ThreadController(TrainController):
+    """Runs in a thread of the driver. As an actor, each slot's would take 200 MB and seconds of imports."""
+
+    worker_group_cls = SlotGroup
+
+
 class SlotTrainer(DataParallelTrainer):
     def __init__(self, briefing: Briefing, slot: int, storage: str):
         slots = briefing.slots
@@ -95,5 +130,6 @@ class SlotTrainer(DataParallelTrainer):
         return [callback for callback in callbacks if type(callback).__name__ not in unused]
 
     def _initialize_and_run_controller(self, **parts: Any) -> Any:
-        policy = WhileNeeded(self.scaling_config, self.board)
-        return super()._initialize_and_run_controller(**parts | {"scaling_policy": policy})
+        controller = ThreadController(**parts | {"scaling_policy": WhileNeeded(self.scaling_config, self.board)})
+        asyncio.run(controller.run())
+        return controller.get_result()

@@ -159,6 +159,14 @@ class StudySearcher(Unsaved, Searcher):
 
 
 class StudyScheduler(Unsaved, FIFOScheduler):
+    kept = 0
+
+    def on_trial_add(self, controller: Any, trial: Any) -> None:
+        """Tune keeps one idle relay and ends the others. Each takes seconds to start, so keep one for each slot."""
+        if self.kept < self.tuning.workers.room:
+            self.kept += 1
+            controller._actor_cache.increase_max(trial.placement_group_factory)
+
     def on_trial_result(self, controller: Any, trial: Any, result: dict[str, Any]) -> str:
         if result["rung"] < len(self.tuning.attempts[trial.trial_id].record.rungs):
             return self.CONTINUE  # Its relay was restarted, and repeats what is known.

@@ -64,7 +64,7 @@ class Workers:
         self._closing = False
 
     def __enter__(self) -> Self:
-        logging.getLogger("ray.train").setLevel(logging.ERROR)
+        logging.getLogger("ray.train").setLevel(logging.CRITICAL)  # A lost slot gets one line of our own.
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -63,6 +63,8 @@ class Train(Section):
     flip_averaging: bool = False
     prior_correction: Annotated[float, Field(ge=0, le=1)] = 0.0
     """Divide each class's probability by its share of the training set, to this power."""
+    precision: Literal["auto", "float32"] = "auto"
+    """`auto` trains in 16 bits where that is faster. Scoring is always in float32."""
     shuffle_labels: bool = False
     """A negative control: train on permuted labels."""
     stream: NonNegativeInt = 0

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -11,6 +12,7 @@ from typing import Any
 from urllib.parse import quote
 
 from kneesearch.errors import InputError
+from kneesearch.files import atomic, cache_folder
 
 PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 CALM = {
@@ -18,6 +20,10 @@ CALM = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
 }
+
+
+def sqlite_address(path: Path) -> str:
+    return f"sqlite:///{quote(path.as_posix(), safe='/: ')}"
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,7 @@ class Store:
 
     @property
     def address(self) -> str:
-        return self.uri or f"sqlite:///{quote((self.database).as_posix(), safe='/: ')}"
+        return self.uri or sqlite_address(self.database)
 
     @property
     def database(self) -> Path:
@@ -63,11 +69,20 @@ class Store:
 
     def client(self) -> Any:
         os.environ.update(CALM | dict(os.environ) | PRIVATE)
-        from mlflow import MlflowClient  # It reads those variables as it is imported, which takes seconds.
+        from mlflow import MlflowClient, __version__  # It reads those variables as it is imported, which takes seconds.
 
         for name in ("mlflow", "alembic"):
             logging.getLogger(name).setLevel(logging.ERROR)
         self.follow_move()
+        if self.uri or self.database.exists():
+            return MlflowClient(self.address)
+        # MLflow takes seconds to migrate an empty database to its version, so that is done once on a machine.
+        empty = cache_folder("mlflow") / f"empty-{__version__}.db"
+        if not empty.exists():
+            with atomic(empty) as scratch:
+                MlflowClient(sqlite_address(scratch))
+        with atomic(self.database) as scratch:
+            shutil.copyfile(empty, scratch)
         return MlflowClient(self.address)
 
     @contextmanager

@@ -8,8 +8,6 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from kneesearch.training.device import precision
-
 
 def flops(model: nn.Module, image: Tensor) -> int:
     """Of one image, at two for each multiply-add. Fused kernels hide theirs from the counter, so they are off."""
@@ -29,8 +27,7 @@ def latency(model: nn.Module, image: Tensor) -> float:
     times = []
     for _ in range(5):
         started = time.perf_counter()
-        with precision(image.device):
-            model(image).cpu()
+        model(image).cpu()
         times.append(time.perf_counter() - started)
     return statistics.median(times)
 
@@ -43,13 +40,13 @@ def held_for_backward(model: nn.Module, batch: Tensor) -> int:
         held[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
         return tensor.detach()
 
-    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor), precision(batch.device):
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
         model(batch)
     return sum(held.values())
 
 
 def measure_costs(model: nn.Module, batch: Tensor) -> dict[str, float]:
-    """`peak_mb` counts the tensors at a training step's fullest: also gradients and Adam's two moments.
+    """`peak_mb` counts the tensors at a float32 training step's fullest: also gradients and Adam's two moments.
 
     A warm worker keeps its freed memory, so its resident size would tell of its largest model, not this one.
     """

@@ -1,10 +1,13 @@
 """The device that a model trains on."""
 
-from functools import cache, lru_cache
+from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+from kneesearch.spec.settings import Train
 
 
 def take_device(threads: int, gpu: bool) -> torch.device:
@@ -23,13 +26,15 @@ def resident(path: str, device: torch.device) -> Tensor:
     return torch.from_numpy(np.load(path, mmap_mode="c")).to(device)
 
 
-@cache
-def needs_float16(device: torch.device) -> bool:
+def training_dtype(model: nn.Module, train: Train) -> torch.dtype:
     """GPUs before Ampere lack bfloat16. They use float16, whose gradients need scaling."""
-    return device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+    if train.precision == "float32":
+        return torch.float32
+    if next(model.parameters()).is_cuda:
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    native = torch.cpu.get_capabilities().get("avx512_bf16") if hasattr(torch.cpu, "get_capabilities") else False
+    return torch.bfloat16 if native and getattr(model, "matrix_bound", False) else torch.float32
 
 
-def precision(device: torch.device) -> torch.autocast:
-    """Mixed precision on a GPU, float32 on the CPU."""
-    half = torch.float16 if needs_float16(device) else torch.bfloat16
-    return torch.autocast(device.type, half, enabled=device.type == "cuda")
+def precision(device: torch.device, dtype: torch.dtype) -> AbstractContextManager:
+    return nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype)

@@ -22,7 +22,7 @@ from kneesearch.training.batches import to_scoring_input
 from kneesearch.training.checkpoints import Tensors
 from kneesearch.training.costs import measure_costs
 from kneesearch.training.curves import best_epoch
-from kneesearch.training.device import resident
+from kneesearch.training.device import resident, training_dtype
 from kneesearch.training.explain import grad_cam, picture, telling_cases
 from kneesearch.training.jobs import CHECKPOINT, HEAD, PICTURES, PREDICTIONS, RECORD, WEIGHTS, Job, Outcome
 from kneesearch.training.loop import DivergedError, Training, build_model, random_stream, training_labels
@@ -119,6 +119,7 @@ def score_run(job: Job, folder: Path, outcome: Outcome, weights: Tensors, device
         "classes": job.task.classes,
         "training": job.folder.name,
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU",
+        "precision": str(training_dtype(model, settings.train)).removeprefix("torch."),
         "curve": outcome.curve,
         "best_epoch": best_epoch(outcome.curve, settings.train) + 1,
         "diverged": outcome.diverged,

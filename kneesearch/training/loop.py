@@ -19,7 +19,7 @@ from kneesearch.spec.settings import Settings
 from kneesearch.stats.metrics import score
 from kneesearch.training.batches import batch_slices, draw_warps, epoch_order, to_input, warp
 from kneesearch.training.curves import Curve, best_epoch, finished
-from kneesearch.training.device import needs_float16, precision, resident
+from kneesearch.training.device import precision, resident, training_dtype
 from kneesearch.training.objective import image_weights, learning_rate, losses, make_optimizer
 from kneesearch.training.predict import probabilities
 from kneesearch.training.task import Task
@@ -59,7 +59,8 @@ class Training:
         torch.manual_seed(self.stream("weights").initial_seed())
         self.model = build_model(settings, len(task.classes), self.images)
         self.optimizer = make_optimizer(self.model, settings.train)
-        self.scaler = torch.GradScaler(device.type, enabled=needs_float16(device))
+        self.dtype = training_dtype(self.model, settings.train)
+        self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
         self.scored = copy.deepcopy(self.model) if settings.train.weight_averaging else self.model
         self.trained = team.wrap(self.model)
         self.curve: Curve = []
@@ -116,7 +117,7 @@ class Training:
         train = self.settings.train
         for group in self.optimizer.param_groups:
             group["lr"] = learning_rate(step, steps, train)
-        with precision(self.device):
+        with precision(self.device, self.dtype):
             logits = self.trained(x)
         loss = losses(logits, labels, train) * weights
         self.scaler.scale(loss.sum() / divisor).backward()

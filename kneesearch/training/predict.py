@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from kneesearch.spec.settings import Settings
 from kneesearch.training.batches import to_scoring_input
-from kneesearch.training.device import precision, resident
+from kneesearch.training.device import resident
 from kneesearch.training.task import Task
 
 
@@ -16,14 +16,13 @@ from kneesearch.training.task import Task
 def apply(function: Callable[[Tensor], Tensor], images: Tensor, rows: np.ndarray, settings: Settings) -> Tensor:
     """`function` of the chosen rows of an image cache, batch by batch."""
     batches = torch.tensor(rows, device=images.device).split(settings.train.batch_size)
-    with precision(images.device):
-        return torch.cat([function(to_scoring_input(images[part], settings)).float() for part in batches])
+    return torch.cat([function(to_scoring_input(images[part], settings)) for part in batches])
 
 
 def probabilities(model: nn.Module, task: Task, rows: np.ndarray, settings: Settings) -> np.ndarray:
     def answer(x: Tensor) -> Tensor:
         views = [x, x.flip(3)] if settings.train.flip_averaging else [x]
-        return torch.stack([model(view).float().softmax(1) for view in views]).mean(0)
+        return torch.stack([model(view).softmax(1) for view in views]).mean(0)
 
     images = resident(task.images, next(model.eval().parameters()).device)
     chances = apply(answer, images, rows, settings).cpu().numpy()

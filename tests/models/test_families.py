@@ -5,6 +5,7 @@ import timm
 import torch
 from helpers import SMALL_SE, SMALL_SWIN
 from huggingface_hub import try_to_load_from_cache
+from plain import plain_model
 from safetensors.torch import save_file
 
 from kneesearch import InputError
@@ -12,6 +13,7 @@ from kneesearch.models import build
 from kneesearch.models.classifier import Parts
 from kneesearch.models.windows import SwinBlock
 from kneesearch.spec.families import FAMILIES
+from kneesearch.training.device import precision
 
 SUBSETS = [
     base | dict(zip(components, on, strict=True))
@@ -114,3 +116,33 @@ def test_cbam_is_a_component_of_its_resnet():
 def test_mistakes_are_named(options, message):
     with pytest.raises(InputError, match=message):
         build(**options)
+
+
+@pytest.mark.parametrize("options", [each for each in SUBSETS if each["family"] == "se_transformer"][::5])
+def test_the_fast_se_transformer_is_the_plain_one_in_outputs_gradients_and_statistics(options):
+    fast, plain = seeded(image_size=32, **options), plain_model(3, 32, **options)
+    plain.load_state_dict(fast.state_dict())
+    x = 1 + torch.randn(6, 1, 32, 32)
+    results = []
+    for model in (fast, plain):
+        torch.manual_seed(1)
+        logits = model(x)
+        logits.square().sum().backward()
+        gradients = {name: weight.grad for name, weight in model.named_parameters()}
+        results.append((logits, gradients, model.state_dict(), model.eval()(x)))
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("options", [SMALL_SE | {"dropout": 0}, SMALL_SWIN | {"drop_path": 0}])
+def test_bfloat16_gives_nearly_the_outputs_and_gradients_of_float32(options):
+    model, x = seeded(image_size=32, **options), torch.randn(8, 1, 32, 32)
+    results = []
+    for dtype in (torch.float32, torch.bfloat16):
+        with precision(x.device, dtype):
+            logits = model(x)
+        assert logits.dtype == dtype
+        gradients = torch.autograd.grad(logits.float().square().sum(), list(model.parameters()))
+        results.append((logits.float(), torch.cat([each.flatten() for each in gradients])))
+    (logits, gradients), (rounded, rounded_gradients) = results
+    torch.testing.assert_close(rounded, logits, atol=0.03, rtol=0)
+    assert torch.cosine_similarity(gradients, rounded_gradients, 0) > 0.99
