@@ -27,7 +27,7 @@ DEEP = PIXELS.astype(np.uint16) * 16
         (Image.fromarray(DEEP), "TIFF"),
         (Image.fromarray(PIXELS / np.float32(255)), "TIFF"),
     ],
-    ids=str,
+    ids=lambda value: getattr(value, "mode", value),
 )
 def test_every_format_gives_the_same_pixels_whatever_its_suffix(tmp_path, image, kind):
     image.save(tmp_path / "knee.jpg", kind)
