@@ -20,7 +20,8 @@ from pathlib import Path
 import psutil
 from testbed import MlflowServer, RayCluster, moto_server, wait_for
 
-from kneesearch.search.folder import readable_folder, store_of, working_folder
+from kneesearch.places import readable_folder, working_folder
+from kneesearch.search.folder import store_of
 from kneesearch.search.local_ray import environment
 
 KINDS = ["driver", "worker", "node", "mlflow"]

@@ -1,11 +1,13 @@
 """What several test files build."""
 
 import copy
+import re
 import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -141,3 +143,15 @@ def write_dicom(path, pixels, kind="MONOCHROME2", syntax=None, **header):
         dataset.compress(syntax)
     path.parent.mkdir(parents=True, exist_ok=True)
     dataset.save_as(path, enforce_file_format=True)
+
+
+def documented_commands(page="*.md"):
+    """The `kneesearch` commands in the code blocks of the README and the manual, without their comments."""
+    root = Path(__file__).parents[1]
+    text = "\n".join(path.read_text() for path in sorted([*root.glob(f"docs/{page}"), *root.glob(f"README{page}")]))
+    lines = (
+        line
+        for block in re.findall(r"^```\w*\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+        for line in block.split("\n")
+    )
+    return [line.partition("  #")[0].strip() for line in lines if line.startswith("kneesearch ")]

@@ -4,7 +4,8 @@ import signal
 import sys
 from pathlib import Path
 
-from kneesearch.cli.commands import app
+from kneesearch.cli import cluster_commands, commands, model_commands  # noqa: F401  Each adds its commands.
+from kneesearch.cli.app import app
 from kneesearch.errors import InputError, SweepError, SweepStoppedError
 
 

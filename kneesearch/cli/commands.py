@@ -30,9 +30,9 @@ def sweep(
     if address:
         return submit(loaded, out, address, dry_run, wait)
     from kneesearch.cli import printing
+    from kneesearch.places import readable_folder
     from kneesearch.progress import Progress
     from kneesearch.search import sweeping
-    from kneesearch.search.folder import readable_folder
 
     if dry_run:
         with Progress() as progress:
@@ -56,10 +56,9 @@ def audit(
     overrides: Overrides = None,
 ) -> None:
     """Look for copies, leaks, negatives, unreadable files and shortcuts."""
-    from kneesearch.spec.loading import load_spec, parse_overrides
+    from kneesearch.spec.loading import load_data, parse_overrides
 
-    spec = {"model": {"family": "cnn"}, "data": {"warped_copies": not quick}}
-    wanted = load_spec(spec, data, parse_overrides(overrides or [])).data
+    wanted = load_data(data, {"data.warped_copies": not quick} | parse_overrides(overrides or []))
     from kneesearch.cli import printing
     from kneesearch.data.audit import audit
     from kneesearch.files import cache_folder, digest
@@ -75,6 +74,26 @@ def audit(
         print(json.dumps(found.findings, indent=1))
     else:
         printing.show_audit(found.summary(), page)
+
+
+@app.command()
+def init(
+    data: Annotated[str, Argument(help="A folder, zip, manifest or s3:// prefix.")],
+    out: Annotated[Path, Option(help="The spec to write. Its JSON Schema goes beside it.")] = Path("spec.yaml"),
+    overrides: Overrides = None,
+) -> None:
+    """Look at the data, and write a commented spec to start from."""
+    from kneesearch.data.audit import audit
+    from kneesearch.progress import Progress
+    from kneesearch.report import prose, starter_spec
+    from kneesearch.spec.loading import load_data, parse_overrides
+
+    starter_spec.check_free(out)
+    wanted = load_data(data, {"data.warped_copies": False} | parse_overrides(overrides or []))
+    with Progress() as progress:
+        found = audit(wanted, progress)
+    starter_spec.write_starter_spec(found, wanted, out)
+    print(*prose.audit_warnings(found.summary()), f"Wrote {out}. Next: kneesearch sweep {out} --dry-run", sep="\n")
 
 
 @app.command()

@@ -16,6 +16,7 @@ from kneesearch.report.numbers import number
 if TYPE_CHECKING:
     from kneesearch.search.estimate import Estimate
     from kneesearch.search.plan import Plan
+    from kneesearch.trained.retraining import Retrained
 
 
 def show_table(table: tables.Table) -> None:
@@ -30,7 +31,7 @@ def show_table(table: tables.Table) -> None:
 
 
 def show_results(results: dict[str, Any], page: Path | None) -> None:
-    show_table(tables.ablation(results))
+    show_table(tables.ablation(results) if "test_images" in results else tables.tuning(results))
     if results["contrasts"]:
         show_table(tables.contrasts(results))
     for contrast in results["contrasts"]:
@@ -77,6 +78,15 @@ def show_plan(plan: "Plan", cost: "Estimate") -> None:
     print(f"{cost.trials} trials and {cost.runs} runs ({cost.runs_done} done), on {cost.slots} slot(s)")
     print(f"Estimated time: {duration(cost.seconds)}")
     print(f"Estimated disk: {cost.folder_bytes / 1e6:,.0f} MB of weights, {cost.cache_bytes / 1e6:,.0f} MB of images")
+
+
+def show_retrained(found: "Retrained") -> None:
+    names = [name for name in found.recorded if name.partition("_")[2] in tables.HEADLINE_METRICS]
+    rows = [[name, number(found.recorded[name], ".4f"), number(found.metrics[name], ".4f")] for name in names]
+    show_table(tables.Table("The run, as recorded and now.", ["metric", "recorded", "now"], rows))
+    print(f"The test probabilities differ by at most {found.difference:.2g}.")
+    if found.restored:
+        print("The sweep had lost this run's weights, and has them again.")
 
 
 def show_links(links: dict[str, str], browser: bool) -> None:

@@ -1,6 +1,5 @@
 """Running kneesearch on a cluster's head, through the Ray Jobs API."""
 
-import importlib.util
 import json
 import logging
 import re
@@ -13,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from kneesearch import plugins
 from kneesearch.errors import InputError, SweepError
 from kneesearch.search.status import Status, parse_status
 from kneesearch.spec.designs import design_of
@@ -30,22 +30,10 @@ def on_head(place: str) -> str:
     return '"${KNEESEARCH_HOME:-$HOME}"/' + shlex.quote(Path(place).as_posix())
 
 
-def all_but_code(folder: str, names: list[str]) -> list[str]:
-    return [name for name in names if Path(folder, name).is_file() and not name.endswith(".py")]
-
-
 def pack(spec: Spec, folder: Path) -> None:
     """Write spec.json, beside the plug-ins, weights and split that it names on this machine."""
-    for variant in design_of(spec).variants.values():
-        module, plugged_in, _ = variant.settings.model["family"].partition(":")
-        found = importlib.util.find_spec(module.partition(".")[0]) if plugged_in else None
-        for source in map(Path, (found.submodule_search_locations or [str(found.origin)]) if found else []):
-            if "site-packages" in source.parts:  # An installed package belongs in the cluster's set-up.
-                continue
-            if source.is_dir():
-                shutil.copytree(source, folder / source.name, ignore=all_but_code, dirs_exist_ok=True)
-            else:
-                shutil.copy(source, folder)
+    named = [name for variant in design_of(spec).variants.values() for name in variant.settings.plug_ins()]
+    plugins.copy_code(plugins.sources(named), folder)
     sent: dict[str, str] = {}
 
     def travelling(value: Any, key: str = "") -> Any:

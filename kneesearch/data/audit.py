@@ -13,6 +13,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from kneesearch.data.listing import NO_LABEL, UNKNOWN_PATIENT, Listing, list_images
+from kneesearch.data.polarity import Polarity
 from kneesearch.data.scan import scan
 from kneesearch.data.shortcuts import find_shortcuts
 from kneesearch.progress import Progress
@@ -43,6 +44,7 @@ class Audit:
     - `excluded`: why the image is left out, or empty.
     """
     warped_copies: bool
+    polarity: Polarity
 
     @property
     def kept(self) -> pd.DataFrame:
@@ -114,6 +116,11 @@ def find_patients(table: pd.DataFrame) -> list[str]:
     return patients
 
 
+def person_key(patients: pd.Series) -> pd.Series:
+    """7, 007 and a difference of letter case may be one patient; keeping them together costs nothing."""
+    return patients.str.normalize("NFKC").str.casefold().str.lstrip("0")
+
+
 def link(table: pd.DataFrame, copies: list[list[str]]) -> pd.DataFrame:
     """Add `copy`, `known` and `group`. Where the patient is unknown, each group of copies counts as one."""
     shown = table.pixels.where((table.error == "") & ~table.blank, "file:" + table.image)
@@ -122,8 +129,7 @@ def link(table: pd.DataFrame, copies: list[list[str]]) -> pd.DataFrame:
     table["known"] = table.patient != ""
     stand_in = UNKNOWN_PATIENT + shown.sort_values().groupby(table["copy"]).transform("first")
     table["patient"] = table.patient.where(table.known, stand_in)
-    # 7, 007 and a difference of letter case may be one patient; keeping them together costs nothing.
-    person = table.patient.str.normalize("NFKC").str.casefold().str.lstrip("0")
+    person = person_key(table.patient)
     table["group"] = connect(person, table["copy"], person)
     return table
 
@@ -149,8 +155,9 @@ def exclusions(table: pd.DataFrame) -> pd.Series:
     return reasons
 
 
-def audit(data: Data, progress: Progress, subgroups: list[str] | None = None) -> Audit:
-    listing = list_images(data, subgroups or [])
+def audit(data: Data, progress: Progress, subgroups: list[str] | None = None, *, external: bool = False) -> Audit:
+    """`external` data is all test data: any split folders mean nothing, and it may lack some of the classes."""
+    listing = list_images(data, subgroups or [], external)
     found = scan([listing.root / image for image in listing.table.image], data.warped_copies, progress)
     table = link(pd.concat([listing.table, found.facts], axis=1), found.copies)
-    return Audit(listing, table.assign(excluded=exclusions(table)), data.warped_copies)
+    return Audit(listing, table.assign(excluded=exclusions(table)), data.warped_copies, found.polarity)

@@ -14,6 +14,7 @@ from kneesearch.data.scan import image_threads
 from kneesearch.data.split import complete_split, fold_rows
 from kneesearch.errors import InputError, some
 from kneesearch.files import atomic, cache_folder, digest
+from kneesearch.plugins import code_digest
 from kneesearch.progress import Progress
 from kneesearch.spec.schema import Data
 from kneesearch.spec.settings import Preprocess
@@ -58,7 +59,8 @@ class Dataset:
 
     def decoded(self, steps: Preprocess, progress: Progress) -> Path:
         """The cache file of all images after these steps, decoded now if it does not exist."""
-        path = cache_folder("images") / f"{digest(self._contents, steps.model_dump(exclude={'normalize'}))}.npy"
+        key = digest(self._contents, steps.model_dump(exclude={"normalize"}), list(map(code_digest, steps.plugins)))
+        path = cache_folder("images") / f"{key}.npy"
         if path.exists():
             return path
 
@@ -78,15 +80,19 @@ class Dataset:
         return Task(images, self.labels, tuple(self.classes), self.audit.listing.ordered, **self.folds[fold])
 
 
-def load_dataset(data: Data, progress: Progress, subgroups: list[str] | None = None) -> Dataset:
-    checked = audit(data, progress, subgroups)
+def check_readable(checked: Audit, where: str) -> None:
     unreadable = checked.table[checked.table.error != ""]
     if len(unreadable) > MOST_UNREADABLE * len(checked.table):
         listed = some((f"{row.image} ({row.error})" for row in unreadable.itertuples()), 3)
         raise InputError(
-            f"{data.path}: {len(unreadable)} of {len(checked.table)} images are unreadable, which is more than "
+            f"{where}: {len(unreadable)} of {len(checked.table)} images are unreadable, which is more than "
             f"{MOST_UNREADABLE:.0%}: {listed}. Mend or remove them; `kneesearch audit` lists them all."
         )
+
+
+def load_dataset(data: Data, progress: Progress, subgroups: list[str] | None = None) -> Dataset:
+    checked = audit(data, progress, subgroups)
+    check_readable(checked, data.path)
     table = checked.kept.sort_values(["pixels", "image"], ignore_index=True)
     if lost := [name for name in checked.listing.classes if name not in set(table.label)]:
         raise InputError(f"{data.path}: every image of {some(lost)} is left out; `kneesearch audit` says why")

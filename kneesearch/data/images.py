@@ -1,11 +1,13 @@
 """Decoding one radiograph."""
 
+import hashlib
 import io
 import os
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
@@ -15,6 +17,7 @@ MAX_PIXELS = 80_000_000
 MAX_FILE_BYTES = 1_000_000_000
 FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
 SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".dcm", ".dicom"})
+THUMBNAIL = 128
 DICOM_MARK = slice(128, 132)
 
 
@@ -81,16 +84,16 @@ def decode_dicom(data: bytes) -> Decoded:
     return Decoded(pixels, "DICOM", str(header.get("PatientID") or "").strip())
 
 
-def decode(path: Path) -> Decoded:
-    """Decode a file by its content, whatever its suffix.
+def decode(source: Path | bytes) -> Decoded:
+    """Decode a file, or its content, whatever its suffix.
 
     Raises:
         ValueError: with a reason that names no file and no header value.
     """
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
+        if (source.stat().st_size if isinstance(source, Path) else len(source)) > MAX_FILE_BYTES:
             raise ValueError(f"it is larger than the limit of {MAX_FILE_BYTES:,} bytes")
-        data = path.read_bytes()
+        data = source.read_bytes() if isinstance(source, Path) else source
         return decode_dicom(data) if data[DICOM_MARK] == b"DICM" else decode_picture(data)
     except Image.UnidentifiedImageError:
         raise ValueError("it is not a PNG, JPEG, TIFF, BMP or DICOM file") from None
@@ -110,3 +113,25 @@ def read_image(path: str | os.PathLike[str]) -> np.ndarray:
         return decode(Path(path)).pixels
     except ValueError as error:
         raise InputError(f"{path}: cannot be read: {error}") from None
+
+
+def as_radiograph(image: str | os.PathLike[str] | bytes | np.ndarray) -> np.ndarray:
+    """From a path, a file's content, or an array as `read_image` gives."""
+    if isinstance(image, np.ndarray):
+        if image.ndim != 2 or image.dtype != np.uint8:
+            raise InputError(f"an image must be a 2-D array of uint8, not {image.shape} of {image.dtype}")
+        return image
+    try:
+        return decode(image).pixels if isinstance(image, bytes) else read_image(image)
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"an image cannot be read: {error}") from None
+
+
+def pixel_digest(pixels: np.ndarray) -> str:
+    return f"{hashlib.sha256(pixels.tobytes()).hexdigest()[:24]}-{pixels.shape[1]}"
+
+
+def thumbnail_of(pixels: np.ndarray) -> np.ndarray:
+    return cv2.resize(pixels, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA)

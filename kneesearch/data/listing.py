@@ -122,8 +122,6 @@ def name_classes(labels: pd.Series, given: dict[str, list[str]] | None) -> tuple
     named = labels.map({label: names.get(label_key(label)) for label in labels.unique()})
     if named.isna().any():
         raise InputError(f"data.classes: the labels {some(labels[named.isna()].unique())} are in no class")
-    if empty := [name for name in classes if name not in set(named.unique())]:
-        raise InputError(f"data.classes: no image is labelled {some(empty)}; there are {some(labels.unique())}")
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise InputError(f"data: needs 2 to {MAX_CLASSES} classes, but has {len(classes)}: {some(classes)}")
     return named, classes, ordered
@@ -136,7 +134,7 @@ def patients_by_pattern(images: pd.Series, pattern: str) -> list[str]:
     return [match[1 if match.re.groups else 0] or "" for match in matches if match]
 
 
-def list_images(data: Data, subgroups: list[str]) -> Listing:
+def list_images(data: Data, subgroups: list[str], external: bool = False) -> Listing:
     source = read_source(data, subgroups)
     root, table, skipped = source.root, source.table, dict.fromkeys(source.unlisted, "not in the manifest")
 
@@ -153,13 +151,16 @@ def list_images(data: Data, subgroups: list[str]) -> Listing:
     if table.empty:
         raise InputError(f"{data.path}: every image is left out: {some(sorted(set(skipped.values())))}")
     if not isinstance(data.split, str):
-        if data.split or data.folds or table.split.nunique() == 1:
+        if external or data.split or data.folds or table.split.nunique() == 1:
             table["split"] = ""
         elif (table.split == "train").any():
             table = skip(table.split == "", "outside the given splits")
         else:
             table["split"] = table.split.replace("", "train")
+    labels = table.label.unique()
     table["label"], classes, ordered = name_classes(table.label, data.classes)
+    if not external and (empty := [name for name in classes if name not in set(table.label.unique())]):
+        raise InputError(f"data.classes: no image is labelled {some(empty)}; there are {some(labels)}")
     if data.patient_pattern:
         table["patient"] = patients_by_pattern(table.image, data.patient_pattern)
     table = table.sort_values("image", ignore_index=True)

@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from kneesearch.errors import InputError
+from kneesearch.plugins import plug_in
 from kneesearch.spec.settings import Preprocess
 
 NOISE_LEVELS = 40
@@ -32,4 +34,12 @@ def prepare(image: np.ndarray, size: int, steps: Preprocess, negative: bool = Fa
     if steps.clahe:
         image = cv2.createCLAHE(2.0, (8, 8)).apply(image)
     spare = box - image.shape
-    return np.pad(image, list(zip(spare // 2, spare - spare // 2, strict=True))) if spare.any() else image
+    image = np.pad(image, list(zip(spare // 2, spare - spare // 2, strict=True))) if spare.any() else image
+    for name in steps.plugins:
+        changed = np.asarray(plug_in(name)(image))
+        if (changed.shape, changed.dtype) != (image.shape, image.dtype):
+            raise InputError(
+                f"preprocess.plugins: {name} must keep {image.shape} uint8, not give {changed.shape} {changed.dtype}"
+            )
+        image = changed
+    return image

@@ -3,12 +3,11 @@
 The findings are cached under the digests of the files, so renaming or relabelling them costs no new scan.
 """
 
-import hashlib
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +16,14 @@ import numpy as np
 import pandas as pd
 
 from kneesearch.data.copies import SKETCH_SHAPE, find_copies, find_negatives, nearest, sketch
-from kneesearch.data.images import MAX_FILE_BYTES, decode
+from kneesearch.data.images import MAX_FILE_BYTES, THUMBNAIL, decode, pixel_digest, thumbnail_of
+from kneesearch.data.polarity import Polarity
 from kneesearch.data.warped_copies import find_warped_copies
 from kneesearch.files import cache_folder, digest, file_digest, read_json, write_json
 from kneesearch.machine import cores
 from kneesearch.progress import Progress
 
-VERSION = 1
-THUMBNAIL = 128
+VERSION = 2
 BLANK_BELOW = 1.0
 """The standard deviation, in grey levels, under which an image shows nothing."""
 FACTS = {"error": "", "pixels": "", "width": 0, "height": 0, "bytes": 0, "format": "", "dicom_patient": ""}
@@ -36,6 +35,7 @@ class Scan:
     """A row for each file: `FACTS`, `blank` and `negative`. `pixels` is a digest of the decoded image."""
     copies: list[list[str]]
     """Pairs of `pixels` that show the same radiograph."""
+    polarity: Polarity
 
 
 class Thumbnails(Sequence[np.ndarray]):
@@ -76,10 +76,10 @@ def examine(path: Path) -> tuple[dict[str, Any], np.ndarray | None]:
     except ValueError as error:
         return {**FACTS, "error": str(error), "blank": False}, None
     height, width = image.pixels.shape
-    thumbnail = cv2.resize(image.pixels, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA)
+    thumbnail = thumbnail_of(image.pixels)
     facts = {
         "error": "",
-        "pixels": f"{hashlib.sha256(image.pixels.tobytes()).hexdigest()[:24]}-{width}",
+        "pixels": pixel_digest(image.pixels),
         "width": width,
         "height": height,
         "bytes": path.stat().st_size,
@@ -106,8 +106,10 @@ def look(files: dict[str, Path], warped: bool, progress: Progress) -> dict[str, 
                     store.write(thumbnail.tobytes())
         pixels = list(shown)
         if not pixels:
-            return {"facts": facts, "copies": [], "negatives": []}
+            return {"facts": facts, "copies": [], "negatives": [], "polarity": asdict(Polarity([], 0, []))}
         neighbours = nearest(sketches[: len(pixels)])
+        negative = find_negatives(neighbours)
+        polarity = Polarity.of(sketches[: len(pixels)], negative, pixels)
         del sketches
         pairs = find_copies(thumbnails, neighbours)
         if warped:
@@ -115,7 +117,8 @@ def look(files: dict[str, Path], warped: bool, progress: Progress) -> dict[str, 
     return {
         "facts": facts,
         "copies": [[pixels[one], pixels[other]] for one, other in pairs],
-        "negatives": [pixels[index] for index in np.flatnonzero(find_negatives(neighbours))],
+        "negatives": [pixels[index] for index in np.flatnonzero(negative)],
+        "polarity": asdict(polarity),
     }
 
 
@@ -127,4 +130,6 @@ def scan(paths: list[Path], warped: bool, progress: Progress) -> Scan:
         write_json(cache, look(files, warped, progress))
     found = read_json(cache)
     facts = pd.DataFrame([found["facts"][key] for key in keys])
-    return Scan(facts.assign(negative=facts.pixels.isin(found["negatives"])), found["copies"])
+    return Scan(
+        facts.assign(negative=facts.pixels.isin(found["negatives"])), found["copies"], Polarity(**found["polarity"])
+    )

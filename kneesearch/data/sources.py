@@ -74,7 +74,8 @@ def download(url: str) -> Path:
     """Mirror an S3 prefix. For one object, such as a manifest, mirror what it needs and return its path."""
     parent, _, name = url.rpartition("/")
     is_file = parent != "s3:/" and Path(name).suffix.lower() in (".zip", *SUFFIXES)
-    bucket, objects = Bucket(parent if is_file else url), {}
+    bucket = Bucket(parent if is_file else url)
+    objects: dict[str, tuple[int, str]] = {}
 
     def fill(folder: Path) -> None:
         targets = plan_copy({name: size for name, (size, _) in objects.items()}, folder, url)
@@ -92,15 +93,15 @@ def download(url: str) -> Path:
         raise InputError(str(error)) from None
 
 
-def local_path(source: str) -> Path:
-    """The folder or manifest that `data.path` stands for."""
+def local_path(source: str, key: str = "data.path") -> Path:
+    """The folder or file that a source stands for."""
     if source.startswith("phantoms:"):
         count = source.removeprefix("phantoms:")
         if not count.isdecimal() or not int(count):
-            raise InputError(f"data.path: write a number of patients, as in phantoms:200, not {source}")
+            raise InputError(f"{key}: write a number of patients, as in phantoms:200, not {source}")
         check_count(2 * int(count), source)
         return cached(f"phantoms-{phantoms.VERSION}-{count}", lambda to: phantoms.write(to, int(count)))
     path = download(source) if is_s3(source) else Path(source).expanduser()
     if not source or not path.exists():
-        raise InputError(f"data.path: there is no folder or file {source}. Check the path or pass --data.")
+        raise InputError(f"{key}: there is no folder or file {source}. Check the path.")
     return unzip(path) if path.is_file() and path.suffix.lower() == ".zip" else path

@@ -1,24 +1,12 @@
 """Building a model from its family's name."""
 
-import pkgutil
-from collections.abc import Callable
 from typing import Any
 
 from torch import nn
 
-from kneesearch.errors import InputError
+from kneesearch.plugins import plug_in
 from kneesearch.spec.families import FAMILIES, resolve_model
 from kneesearch.spec.validation import input_errors
-
-
-def plug_in(path: str) -> Callable[..., nn.Module]:
-    """The class or function that 'module:name' stands for."""
-    try:
-        return pkgutil.resolve_name(path)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"model.family: cannot import '{path}' ({error}). Install its module or put it on PYTHONPATH."
-        ) from error
 
 
 def build(family: str, num_classes: int = 3, image_size: int | tuple[int, int] = 224, **options: Any) -> nn.Module:

@@ -188,16 +188,23 @@ def tuning_history(results: Results) -> Figure:
     importance.set_yticks(range(len(keys)), [key.partition(".")[2] for key in keys])
     importance.set(title="Importance (fANOVA of the trials' ranks, seed 0)", xlim=(0, 1))
     if not keys:
-        importance.text(0.5, 0.5, "too few trials", ha="center", transform=importance.transAxes)
+        importance.text(
+            0.5,
+            0.5,
+            "not computed" if results["tuning"]["own"] else "too few trials",
+            ha="center",
+            transform=importance.transAxes,
+        )
     figure.subplots_adjust(wspace=0.4)
     return figure
 
 
-def make_figures(results: Results, predictions: Predictions) -> dict[str, Figure]:
+def make_figures(results: Results, predictions: Predictions | None) -> dict[str, Figure]:
     """By file name. Call this, and save them, under `STYLE`."""
     figures = {"forest": forest(results)} if results["contrasts"] else {}
-    figures["roc_and_calibration"] = roc_and_calibration(results, predictions)
-    if "spec" in results:
+    if predictions:
+        figures["roc_and_calibration"] = roc_and_calibration(results, predictions)
+    if predictions and "spec" in results:
         figures |= {
             "learning_curves": learning_curves(results),
             "cost_against_score": cost_against_score(results),

@@ -60,6 +60,11 @@ def warnings(results: Results) -> list[str]:
     return found + results["notes"]
 
 
+def trial_counts(tuning: dict[str, Any]) -> str:
+    counts = tuning["trials"]
+    return f"{counts[0]} to {counts[-1]}" if counts[1:] else str(counts[0])
+
+
 def limits(results: Results) -> list[str]:
     found = [
         "The intervals cover the seeds and the choice of test patients. They leave out the sampling of the "
@@ -69,15 +74,19 @@ def limits(results: Results) -> list[str]:
     ]
     if any(contrast["seeds"] in (3, 4) for contrast in results["contrasts"]):
         found.append("With three or four seeds, false positives reached 7% in simulation, at alpha 0.05. Use five.")
+    if results.get("external"):
+        return [*found, "Earlier evaluations on these images are not counted as looks."]
     if "spec" not in results:
         return [
             *found,
             "These predictions were made elsewhere. Their split, tuning and earlier looks are unknown here.",
         ]
-    spec = results["spec"]
-    if spec["tune"] and spec["tune"]["shared"]:
+    spec, tuning = results["spec"], results["tuning"]
+    if tuning and len(tuning["trials"]) > 1:
+        found.append(f"The variants had unequal tuning budgets, of {trial_counts(tuning)} trials, which favours some.")
+    if tuning and tuning["shared"]:
         found.append("All variants of the main family use the settings tuned for the full model, which may favour it.")
-    elif spec["tune"]:
+    elif tuning:
         found.append(
             "Each variant was tuned once, and the intervals leave out luck in tuning: a contrast compares the "
             "variants with the settings that were chosen. With tune.shared, all variants get the same settings."
@@ -130,7 +139,7 @@ def data_method(results: Results) -> str:
 
 def training_method(results: Results) -> str:
     spec, versions = results["spec"], results["versions"]
-    train, tune, model = spec["train"], spec["tune"], spec["model"]
+    train, tune, model = spec["train"], results["tuning"], spec["model"]
     steps, augmentations = (
         ", ".join(name.replace("_", " ") for name, value in spec[section].items() if value is True) or "none"
         for section in ("preprocess", "augment")
@@ -142,9 +151,9 @@ def training_method(results: Results) -> str:
     tuning = "No hyperparameter was tuned."
     if tune:
         tuning = (
-            f"We tuned {', '.join(tune['space'])} on validation data only, with {tune['trials_per_variant']} trials "
+            f"We tuned {', '.join(tune['keys'])} on validation data only, with {trial_counts(tune)} trials "
             f"{'for the full model' if tune['shared'] else 'for each variant'} "
-            "(TPE with asynchronous successive halving)."
+            f"({'a search of our own in Ray Tune' if tune['own'] else 'TPE with asynchronous successive halving'})."
         )
     return (
         f"Except where a variant or its tuning changed them, the settings were: model {model['family']} from {start} "
@@ -160,4 +169,8 @@ def training_method(results: Results) -> str:
 
 def methods(results: Results) -> str:
     parts = (data_method, training_method, statistics_method) if "spec" in results else (statistics_method,)
-    return " ".join(part(results) for part in parts)
+    external = (
+        "The trained models were applied unchanged to external data, which was screened for copies of the training "
+        "images and for their patients. Any thresholds came from the original validation data. "
+    )
+    return external * bool(results.get("external")) + " ".join(part(results) for part in parts)

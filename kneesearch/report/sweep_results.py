@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from kneesearch.errors import InputError, some
+from kneesearch.errors import some
 from kneesearch.stats.analysis import Analysis
 from kneesearch.stats.names import direction
 from kneesearch.stats.predictions import Predictions, load_predictions
-from kneesearch.stats.results import analyse
+from kneesearch.stats.results import FORMAT, analyse
 from kneesearch.tracking.reading import Logged
 from kneesearch.training.curves import mean_curve, mean_of
 
@@ -24,8 +24,6 @@ def whole_runs(logged: Logged) -> list[dict[str, Any]]:
 
 def predictions_of(logged: Logged) -> Predictions:
     runs, subgroups = whole_runs(logged), logged.description["analysis"]["subgroups"]
-    if not runs:
-        raise InputError("no run of this sweep has finished yet. Run `kneesearch sweep` again to resume it.")
     table = pd.concat([run[split].assign(split=split) for run in runs for split in ("test", "val")])
     predictions = load_predictions(table, logged.description["audit"]["ordered"])
     groups = logged.subgroups.set_index("image").loc[predictions.images.image, subgroups]
@@ -45,6 +43,35 @@ def missing_runs(logged: Logged) -> list[dict[str, Any]]:
         for run in expected
         if run not in have
     ]
+
+
+def broken_trials(logged: Logged) -> list[str]:
+    causes = [trial["error"] for trial in logged.trials if trial["error"]]
+    return [f"{len(causes)} tuning trial(s) failed or diverged: {some(sorted(set(causes)), 3)}."] * bool(causes)
+
+
+def sweep_facts(logged: Logged) -> dict[str, Any]:
+    described = logged.description
+    kept = ("spec", "components", "tuning", "folds", "fingerprint", "audit", "splits", "versions", "look", "looks")
+    named = {"name": described["spec"]["name"], "synthetic": described["audit"]["synthetic"]}
+    return {key: described[key] for key in kept} | named | {"missing": missing_runs(logged), "trials": logged.trials}
+
+
+def tuning_results(logged: Logged) -> dict[str, Any]:
+    """For a sweep that has no finished run: its trials, and no test result."""
+    described, facts = logged.description, sweep_facts(logged)
+    how = (
+        "kneesearch.tune.final_runs does them" if (facts["tuning"] or {}).get("own") else "Its sweep command does them"
+    )
+    note = f"There is no test score or verdict yet: all {len(facts['missing'])} final runs are missing. {how}."
+    return facts | {
+        "format": FORMAT,
+        "metric": described["analysis"]["metric"],
+        "classes": described["audit"]["classes"],
+        "variants": [variant for variant in described["variants"] if "members" not in variant],
+        "notes": [note, *broken_trials(logged)],
+        **{key: [] for key in ("contrasts", "runs", "exploratory")},
+    }
 
 
 def sweep_results(logged: Logged, predictions: Predictions) -> dict[str, Any]:
@@ -70,22 +97,15 @@ def sweep_results(logged: Logged, predictions: Predictions) -> dict[str, Any]:
         results["notes"].insert(0, f"{len(missing)} run(s) are missing: {some(listed, 8)}.")
     if diverged := [f"{run['variant']} seed {run['seed']}" for run in runs if run.get("diverged")]:
         results["notes"].append(f"These runs diverged, and stay in with their best epoch: {some(diverged, 8)}.")
-    if broken := [trial for trial in logged.trials if trial["error"]]:
-        causes = some(sorted({trial["error"] for trial in broken}), 3)
-        results["notes"].append(f"{len(broken)} tuning trial(s) failed or diverged: {causes}.")
+    results["notes"] += broken_trials(logged)
 
     metric = results["metric"]
     best = max(results["variants"], key=lambda variant: direction(metric) * variant["validation"][metric])
-    kept = ("spec", "components", "folds", "fingerprint", "audit", "splits", "versions", "look", "looks")
     return (
         results
-        | {key: described[key] for key in kept}
+        | sweep_facts(logged)
         | {
-            "name": described["spec"]["name"],
-            "synthetic": described["audit"]["synthetic"],
             "best_on_validation": best["name"],
-            "missing": missing,
-            "trials": logged.trials,
             "runs": [
                 {key: run.get(key) for key in ("variant", "seed", "fold", "best_epoch", "device", "precision")}
                 | run["metrics"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kneesearch.report.numbers import absent, interval, level, number, p_value, score_interval, with_interval
-from kneesearch.stats.names import PER_CLASS, TITLES
+from kneesearch.stats.names import PER_CLASS, TITLES, direction
 
 Results = dict[str, Any]
 HEADLINE_METRICS = ("accuracy", "macro_f1", "qwk", "auc")
@@ -211,15 +211,22 @@ def tuning(results: Results) -> Table:
             f"{key} = {value:.3g}" if isinstance(value, float) else f"{key} = {value}" for key, value in params.items()
         )
 
-    rows = []
+    rows, select = [], results["spec"]["train"]["select"] or results["metric"]
+    sign = direction(select)
     for variant in results["variants"]:
         for fold, chosen in enumerate(variant["chosen"] if variant.get("tuned_as") else []):
             owner = variant["tuned_as"]
-            states = Counter(t["state"] for t in results["trials"] if (t["variant"], t["fold"]) == (owner, fold))
+            own = [t for t in results["trials"] if (t["variant"], t["fold"]) == (owner, fold)]
+            states = Counter(t["state"] for t in own)
             trials = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
+            scores = [t["score"] for t in own if t["state"] == "complete"]
+            best = number(sign * max(sign * score for score in scores)) if scores else ""
             name = variant["name"] + f", fold {fold}" * (results["folds"] > 1)
-            rows.append([name, trials if owner == variant["name"] else f"those of {owner}", settings(chosen or {})])
-    return Table("Tuning, on validation data only.", ["variant", "trials", "chosen settings"], rows)
+            rows.append(
+                [name, trials if owner == variant["name"] else f"those of {owner}", best, settings(chosen or {})]
+            )
+    caption = "Tuning, on validation data only. The best of several trials is too high as an estimate."
+    return Table(caption, ["variant", "trials", f"best {TITLES[select]}", "chosen settings"], rows)
 
 
 def splits(results: Results) -> Table:
@@ -252,6 +259,12 @@ def audit(summary: dict[str, Any]) -> Table:
         "images used": summary["kept"],
     }
     return Table("The data audit.", ["finding", "count"], [[name, f"{count:,}"] for name, count in counts.items()])
+
+
+def tuning_tables(results: Results) -> dict[str, Table]:
+    """Those of a sweep that has no finished run."""
+    tables = {"tuning": tuning(results), "splits": splits(results), "audit": audit(results["audit"])}
+    return {name: table for name, table in tables.items() if table.rows}
 
 
 def make_tables(results: Results) -> dict[str, Table]:

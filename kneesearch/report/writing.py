@@ -15,7 +15,7 @@ from kneesearch.errors import InputError
 from kneesearch.files import read_json
 from kneesearch.report import prose
 from kneesearch.report.figures import STYLE, make_figures
-from kneesearch.report.tables import make_tables
+from kneesearch.report.tables import make_tables, tuning_tables
 from kneesearch.report.templates import render
 from kneesearch.stats.predictions import Predictions
 from kneesearch.tables import write_csv
@@ -23,7 +23,7 @@ from kneesearch.tables import write_csv
 FIGURE_FORMATS = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
-def write_figures(results: dict[str, Any], predictions: Predictions, folder: Path) -> dict[str, bytes]:
+def write_figures(results: dict[str, Any], predictions: Predictions | None, folder: Path) -> dict[str, bytes]:
     """Returns each figure as SVG."""
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -35,14 +35,17 @@ def write_figures(results: dict[str, Any], predictions: Predictions, folder: Pat
 
 
 def write_report(
-    results: dict[str, Any], predictions: Predictions, cases: list[dict[str, Any]], out: Path
+    results: dict[str, Any], predictions: Predictions | None, cases: list[dict[str, Any]], out: Path
 ) -> list[str]:
-    """Write every format into `out`, in place of an earlier report's files. Returns the files' names."""
+    """Write every format into `out`, in place of an earlier report's files. Returns the files' names.
+
+    Without predictions, there is only the tuning to show.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "report"
         for name in ("figures", "tables"):
             (folder / name).mkdir(parents=True)
-        tables = make_tables(results)
+        tables = make_tables(results) if predictions else tuning_tables(results)
         content = {
             "results": results,
             "tables": tables,
@@ -50,11 +53,12 @@ def write_report(
             "cases": cases,
             "verdicts": [(c["verdict"], prose.verdict_sentence(c, results)) for c in results["contrasts"]],
             "warnings": prose.warnings(results),
-            "limits": prose.limits(results),
-            "methods": prose.methods(results),
+            "limits": prose.limits(results) if predictions else [],
+            "methods": prose.methods(results) if predictions else "",
         }
         for name in ("report.html", "report.md", "report.tex"):
-            (folder / name).write_text(render(name, **content), encoding="utf-8")
+            template = "tuning.html" if name == "report.html" and not predictions else name
+            (folder / name).write_text(render(template, **content), encoding="utf-8")
         for name, table in tables.items():
             (folder / "tables" / f"{name}.tex").write_text(
                 render("table.tex", table=table, results=results), encoding="utf-8"

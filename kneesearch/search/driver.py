@@ -1,9 +1,11 @@
 """Doing a plan's work, and keeping MLflow and the sweep's status abreast of it."""
 
+from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 
 from kneesearch.errors import SweepStoppedError
+from kneesearch.files import write_json
 from kneesearch.progress import Progress
 from kneesearch.search.folder import SweepFolder
 from kneesearch.search.local_ray import ray_session
@@ -23,7 +25,7 @@ def note_trial(status: Status, plan: Plan, study: StudyPlan, record: TrialRecord
 
 def survey(plan: Plan, status: Status) -> None:
     """Count the plan's trials and runs, and those that have a record."""
-    status.trials, status.trials_done = sum(study.tune.trials_per_variant for study in plan.studies), 0
+    status.trials, status.trials_done = sum(study.budget for study in plan.studies), 0
     for study in plan.studies:
         for record in read_trials(study):
             note_trial(status, plan, study, record)
@@ -73,6 +75,8 @@ class Driver:
         self.publisher.tracker.retire_the_rest()
 
     def on_trial(self, study: StudyPlan, record: TrialRecord) -> None:
+        write_json(study.trial_file(record.number), asdict(record))
+        self.folder.keep(study.trial_file(record.number))
         note_trial(self.status, self.plan, study, record)
         if record.curve:
             epoch = fmean(each["train_seconds"] for each in record.curve)

@@ -6,7 +6,7 @@ For a sweep on S3, the driver works in a copy in its cache folder, and stores ea
 import hmac
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ from filelock import FileLock, Timeout
 
 from kneesearch.bucket import Bucket, is_s3
 from kneesearch.errors import InputError, StorageError
-from kneesearch.files import atomic, cache_folder, digest, read_json, write_json
+from kneesearch.files import atomic, read_json, write_json
+from kneesearch.places import readable_folder, working_folder
 from kneesearch.search.heartbeat import Heartbeat
 from kneesearch.search.status import LOCK, STATUS, STOP
 from kneesearch.tracking.stores import Store
@@ -23,25 +24,7 @@ from kneesearch.tracking.stores import Store
 FORMAT = 1
 STATE = "sweep.json"
 KEY = "pseudonym.key"
-OUTPUTS = ("split.csv", "predictions.csv", "report", STATUS, STOP)
-
-
-def working_folder(out: str) -> Path:
-    """Where the driver of the sweep `out` reads and writes."""
-    if is_s3(out):
-        return cache_folder("sweeps") / digest(out.rstrip("/"))
-    if "://" in out:
-        raise InputError(f"{out}: name a folder or an s3:// prefix")
-    return Path(out).expanduser().resolve()
-
-
-def readable_folder(out: str, wanted: Callable[[str], bool]) -> Path:
-    """The folder itself, or a copy of the wanted files on S3 that no driver works in."""
-    if not is_s3(out):
-        return working_folder(out)
-    path = cache_folder("fetched") / working_folder(out).name
-    Bucket(out).pull(path, wanted)
-    return path
+OUTPUTS = ("split.csv", "predictions.csv", "validation.csv", "runs.json", "report", STATUS, STOP)
 
 
 def read_state(path: Path, called: object) -> dict[str, Any]:

@@ -4,7 +4,6 @@ Everything is keyed by what decides its result. So finished work is found again 
 and changed data or settings never meet a stale record.
 """
 
-import importlib.util
 from dataclasses import asdict, dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any
 from kneesearch.data.dataset import Dataset
 from kneesearch.errors import InputError
 from kneesearch.files import derive_seed, digest, file_digest, read_json
+from kneesearch.plugins import code_digest
 from kneesearch.spec.designs import FULL, Variant, design_of
 from kneesearch.spec.schema import Spec, Tune
 from kneesearch.spec.settings import Settings, switch
@@ -21,6 +21,11 @@ from kneesearch.stats.analysis import Analysis
 from kneesearch.stats.endpoints import endpoint_cuts
 from kneesearch.stats.results import check_primary
 from kneesearch.training import jobs
+
+
+def trial_seed(search: int, trial: int, repeat: int) -> int:
+    """Above 2^31, where no final run's seed can lie."""
+    return 2**31 + derive_seed(search, trial, repeat)
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,11 @@ class StudyPlan:
         return rungs
 
     def seeds(self, trial: int) -> list[int]:
-        """Above 2^31, where no final run's seed can lie."""
-        return [2**31 + derive_seed(self.tune.seed, trial, i) for i in range(self.tune.seeds_per_trial)]
+        return [trial_seed(self.tune.seed, trial, repeat) for repeat in range(self.tune.seeds_per_trial)]
+
+    @property
+    def budget(self) -> int:
+        return self.tune.trials_per_variant
 
     def trial_file(self, number: int) -> Path:
         return self.folder / f"trial-{number}.json"
@@ -91,7 +99,7 @@ class Plan:
             report.subgroups,
         )
         self.folds = range(len(dataset.folds))
-        self._file_digest = cache(file_digest)
+        self._file_digest, self._code_digest = cache(file_digest), cache(code_digest)
         self._check_order()
 
     def _check_order(self) -> None:
@@ -107,11 +115,10 @@ class Plan:
 
     def key(self, settings: Settings, *more: Any) -> str:
         """Covers the settings, the data, the training code, and any plug-in's source and local weights."""
-        module, plugged_in, _ = settings.model["family"].partition(":")
-        found = importlib.util.find_spec(module) if plugged_in else None
-        files = [found.origin if found else None, settings.model.get("weights")]
-        contents = [self._file_digest(Path(name)) for name in files if name and Path(name).is_file()]
-        values = settings.flat() | {"model.weights": bool(files[1])}
+        weights = settings.model.get("weights")
+        contents = list(map(self._code_digest, settings.plug_ins()))
+        contents += [self._file_digest(Path(weights))] if weights and Path(weights).is_file() else []
+        values = settings.flat() | {"model.weights": bool(weights)}
         return digest(values, contents, self.dataset.fingerprint, self.spec.resources.workers, jobs.VERSION, *more)
 
     def starting_weights(self) -> dict[str, str]:
@@ -164,6 +171,12 @@ class Plan:
     @property
     def studies(self) -> list[StudyPlan]:
         return list({study.folder: study for study in self.study_of.values()}.values())
+
+    def tuning(self) -> dict[str, Any] | None:
+        """What a report says of the search: its keys, and the numbers of trials that its studies had."""
+        if not (tune := self.spec.tune):
+            return None
+        return {"own": False, "shared": tune.shared, "keys": list(tune.space), "trials": [tune.trials_per_variant]}
 
     def variant_key(self, name: str) -> str:
         """Known before tuning, and changes with anything that could change the variant's settings."""

@@ -2,6 +2,7 @@
 
 from kneesearch.data.preprocess import input_shape
 from kneesearch.errors import InputError
+from kneesearch.plugins import plug_in
 from kneesearch.search.local_ray import in_ray_job, ray_is_running
 from kneesearch.search.nodes import this_machine
 from kneesearch.search.slots import fit_slots
@@ -22,6 +23,8 @@ def check_models(spec: Spec) -> None:
     """Build and try each model that comes from outside. This also fetches its weights, once, for all workers."""
     for name, variant in design_of(spec).variants.items():
         model = variant.settings.model
+        for path in variant.settings.plug_ins():
+            plug_in(path)
         if model["family"] in SURE_TO_BUILD and not (model.get("pretrained") or model.get("weights")):
             continue
         import torch

@@ -87,6 +87,7 @@ class Publisher:
             "spec": plan.spec.model_dump(mode="json"),
             "analysis": asdict(plan.analysis),
             "components": plan.design.components,
+            "tuning": plan.tuning(),
             "variants": variants,
             "folds": len(plan.folds),
             "fingerprint": dataset.fingerprint,

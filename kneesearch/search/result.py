@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from kneesearch.files import read_json
+
+if TYPE_CHECKING:
+    from kneesearch.trained.model import Model
 
 
 @dataclass(frozen=True)
@@ -39,3 +42,10 @@ class SweepResult:
     def best_variant(self) -> str:
         """The variant with the best mean on the validation data."""
         return self.results["best_on_validation"]
+
+    @cached_property
+    def best_model(self) -> "Model":
+        """That variant, as the mean over its seeds. `kneesearch.load_model` gives any other."""
+        from kneesearch.trained.model import load_model  # This loads torch.
+
+        return load_model(self.folder)

@@ -35,9 +35,9 @@ def form_team(device: torch.device) -> Team:
             os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
             os.environ.setdefault("NCCL_SOCKET_IFNAME", interface)
     listener = socket.create_server((host, 0)) if team.leads else None
-    address = broadcast_from_rank_zero(listener and listener.getsockname())
+    host, port = broadcast_from_rank_zero(listener and listener.getsockname())
     store = torch.distributed.TCPStore(
-        *address, team.size, team.leads, TEAM_TIMEOUT, master_listen_fd=listener.detach() if listener else None
+        host, port, team.size, team.leads, TEAM_TIMEOUT, master_listen_fd=listener.detach() if listener else None
     )
     backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
     torch.distributed.init_process_group(backend, None, TEAM_TIMEOUT, team.size, team.rank, store)

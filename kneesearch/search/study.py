@@ -6,7 +6,6 @@ undisturbed one would.
 """
 
 import json
-from dataclasses import asdict
 from typing import Any
 
 import optuna
@@ -15,7 +14,7 @@ from optuna.trial import TrialState
 
 from kneesearch.files import derive_seed, write_json
 from kneesearch.search.plan import StudyPlan
-from kneesearch.search.trials import TrialRecord, ranked, read_trials
+from kneesearch.search.trials import TrialRecord, ranked
 from kneesearch.spec.space import Dimension
 
 RANDOM_TRIALS = 5
@@ -32,10 +31,10 @@ def distribution(dimension: Dimension) -> BaseDistribution:
 
 
 class Study:
-    def __init__(self, plan: StudyPlan):
+    def __init__(self, plan: StudyPlan, records: list[TrialRecord]):
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self.plan = plan
-        self.records = read_trials(plan)
+        self.records = records
         self.running: dict[int, optuna.Trial] = {}
         self._distributions = {key: distribution(dimension) for key, dimension in plan.space.items()}
         pruner = optuna.pruners.SuccessiveHalvingPruner(plan.rungs[0], plan.tune.reduction_factor)
@@ -86,7 +85,6 @@ class Study:
         return not trial.should_prune()
 
     def finish(self, record: TrialRecord) -> None:
-        write_json(self.plan.trial_file(record.number), asdict(record))
         self.records.append(record)
         self._tell(self.running.pop(record.number), record)
 
@@ -118,7 +116,8 @@ class Study:
             return {}
         return {key: float(value) for key, value in found.items()}
 
-    def conclude(self) -> None:
-        """Record the outcome once. The final runs, and every later resume, read it from there."""
-        ranking = [{"number": record.number, "params": record.params} for record in ranked(self.records)]
-        write_json(self.plan.conclusion_file, {"ranking": ranking, "importance": self.importance()})
+
+def conclude(plan: StudyPlan, records: list[TrialRecord], importance: dict[str, float]) -> None:
+    """Record the outcome once. The final runs, and every later resume, read it from there."""
+    ranking = [{"number": record.number, "params": record.params} for record in ranked(records)]
+    write_json(plan.conclusion_file, {"ranking": ranking, "importance": importance})

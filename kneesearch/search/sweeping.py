@@ -10,10 +10,12 @@ import pandas as pd
 from kneesearch.data.dataset import load_dataset
 from kneesearch.errors import SweepError, SweepStoppedError, some
 from kneesearch.files import digest, file_digest
+from kneesearch.places import working_folder
 from kneesearch.progress import Progress
 from kneesearch.report.prose import audit_warnings
+from kneesearch.search.cataloguing import write_catalogue
 from kneesearch.search.driver import Driver, survey, work_left
-from kneesearch.search.folder import SweepFolder, open_folder, working_folder
+from kneesearch.search.folder import SweepFolder, open_folder
 from kneesearch.search.outputs import finished_outputs, write_predictions
 from kneesearch.search.plan import Plan
 from kneesearch.search.preflight import check_gpus, check_models
@@ -68,26 +70,38 @@ def write_split(plan: Plan, folder: SweepFolder) -> None:
     write_csv(excluded, folder.path / "exclusions.csv")
 
 
-def run_plan(plan: Plan, folder: SweepFolder, progress: Progress) -> None:
-    spec = plan.spec
+def store_for(spec: Spec, folder: SweepFolder) -> Store:
     uri = spec.tracking.uri or os.environ.get("KNEESEARCH_TRACKING_URI") or None
     store = Store(uri, spec.tracking.experiment or spec.name, folder.path, folder.state["id"])
     folder.status.store = {"uri": store.uri, "experiment": store.experiment, "sweep": store.sweep}
+    return store
+
+
+def begin(plan: Plan, folder: SweepFolder) -> Store:
+    """Mark the folder's outputs as out of date, and say where this plan is logged."""
+    store = store_for(plan.spec, folder)
+    folder.remember(published=None, tracking_uri=store.uri, experiment=store.experiment)
+    write_split(plan, folder)
+    return store
+
+
+def run_plan(plan: Plan, folder: SweepFolder, progress: Progress) -> None:
+    uri = store_for(plan.spec, folder).uri
     repair(folder, progress)
     survey(plan, folder.status)
-    outputs = ["report/report.json", "report/report.html", "predictions.csv", "split.csv", "mlflow.db"]
+    outputs = ["report/report.json", "report/report.html", "predictions.csv", "split.csv", "runs.json", "mlflow.db"]
     whole = not uri and all((folder.path / name).exists() for name in outputs)  # A server may have lost something.
     if whole and folder.state.get("published") == fingerprint(plan) and not work_left(plan, folder.status):
         progress.say("This sweep is finished already.")
         return
-    folder.remember(published=None, tracking_uri=store.uri, experiment=store.experiment)
-    write_split(plan, folder)
+    store = begin(plan, folder)
     try:
         with Tracker(store, progress) as tracker:
             driver = Driver(plan, folder, Publisher(plan, folder, tracker), progress)
             driver.run()
             if finished := finished_outputs(plan):
                 write_predictions(finished, plan.dataset.table, folder.path / "predictions.csv")
+                write_catalogue(plan, finished, folder.path)
         if finished:
             from kneesearch.report.building import report_sweep
 

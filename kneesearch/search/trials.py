@@ -20,7 +20,7 @@ class TrialRecord:
 
 
 def read_trials(plan: StudyPlan) -> list[TrialRecord]:
-    paths = map(plan.trial_file, range(plan.tune.trials_per_variant))
+    paths = map(plan.trial_file, range(plan.budget))
     return [TrialRecord(**read_json(path)) for path in paths if path.exists()]
 
 

@@ -15,8 +15,8 @@ from ray.tune.search import Searcher
 
 from kneesearch.errors import InputError, StorageError, SweepError, some
 from kneesearch.search.plan import Plan, StudyPlan
-from kneesearch.search.study import Study
-from kneesearch.search.trials import TrialRecord
+from kneesearch.search.study import Study, conclude
+from kneesearch.search.trials import TrialRecord, read_trials
 from kneesearch.search.workers import Workers
 from kneesearch.spec.validation import describe
 from kneesearch.training.curves import mean_curve, merit
@@ -56,7 +56,7 @@ class Tuning:
     def __init__(self, plan: Plan, workers: Workers, on_progress: OnProgress, on_trial: OnTrial):
         self.plan, self.workers, self.folder = plan, workers, workers.folder
         self.on_progress, self.on_trial = on_progress, on_trial
-        self.studies = [Study(study) for study in plan.studies if study.conclusion() is None]
+        self.studies = [Study(study, read_trials(study)) for study in plan.studies if study.conclusion() is None]
         self.budget = self.studies[0].plan.tune.trials_per_variant
         self.attempts: dict[str, Attempt] = {}
         self._all_studies = len(plan.studies)
@@ -111,10 +111,9 @@ class Tuning:
 
     def _finish(self, attempt: Attempt) -> None:
         attempt.study.finish(attempt.record)
-        self.folder.keep(attempt.study.plan.trial_file(attempt.record.number))
+        self.on_trial(attempt.study.plan, attempt.record)
         for job in attempt.jobs:
             self.folder.discard(job.folder)
-        self.on_trial(attempt.study.plan, attempt.record)
         records = (record for study in self.studies for record in study.records)
         if all(record.error for record in records) and self.done >= max(HOPELESS_AFTER, len(self.studies)):
             self.give_up(self.studies, attempt.record.error)
@@ -212,6 +211,6 @@ def tune_variants(plan: Plan, workers: Workers, on_progress: OnProgress, on_tria
     if failed := [study for study in tuning.studies if all(record.error for record in study.records)]:
         tuning.give_up(failed, failed[-1].records[-1].error)
     for study in tuning.studies:
-        study.conclude()
+        conclude(study.plan, study.records, study.importance())
         workers.folder.keep(study.plan.conclusion_file)
         workers.folder.discard(study.plan.folder / UNFINISHED)

@@ -7,7 +7,7 @@ from typing import Any
 from kneesearch.errors import suggest
 from kneesearch.spec.families import FAMILIES
 from kneesearch.spec.schema import Spec
-from kneesearch.spec.settings import Settings, switch, switches
+from kneesearch.spec.settings import PLUGGED, Settings, switch, switches
 from kneesearch.spec.space import space_for
 from kneesearch.spec.validation import input_errors
 from kneesearch.stats.analysis import Contrast
@@ -42,7 +42,13 @@ class Design:
         values = settings.flat()
         known = switches(values["model.family"])
         found = {name: known.get(name, (f"model.{name}", False, True)) for name in self.components}
-        return {name: values[key] == on for name, (key, _, on) in found.items() if key in values}
+        own = {name: name in settings.plug_ins() for name in self.components if ":" in name}
+        return {name: values[key] == on for name, (key, _, on) in found.items() if key in values} | own
+
+
+def is_dotted(key: str) -> bool:
+    """Whether it names a setting. A component's import path may hold dots too."""
+    return key.startswith(PLUGGED) or ("." in key and ":" not in key)
 
 
 def dotted_changes(changes: dict[str, Any], family: str) -> dict[str, Any]:
@@ -51,10 +57,10 @@ def dotted_changes(changes: dict[str, Any], family: str) -> dict[str, Any]:
     for key, value in changes.items():
         if key in Settings.model_fields and isinstance(value, dict):
             flat |= {f"{key}.{inner}": item for inner, item in value.items()}
-        elif "." in key:
+        elif is_dotted(key):
             flat[key] = value
     for key, value in changes.items():
-        if "." not in key and not (key in Settings.model_fields and isinstance(value, dict)):
+        if not is_dotted(key) and not (key in Settings.model_fields and isinstance(value, dict)):
             dotted, off, on = switch(key, flat.get("model.family", family))
             if not isinstance(value, bool):
                 raise ValueError(f"{key} must be true or false, not {value!r}")

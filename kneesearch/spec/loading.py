@@ -10,7 +10,7 @@ from kneesearch.errors import InputError, suggest
 from kneesearch.files import shipped
 from kneesearch.spec.designs import design_of
 from kneesearch.spec.reading import MAX_BYTES, parse
-from kneesearch.spec.schema import Spec
+from kneesearch.spec.schema import Data, Spec
 from kneesearch.spec.settings import set_dotted
 from kneesearch.spec.validation import input_errors
 
@@ -56,6 +56,13 @@ def read_spec_file(path: Path) -> dict[str, Any]:
         if isinstance(named, str) and (path.parent / named).exists():
             values[section][key] = str((path.parent / named).resolve())
     return {"name": path.stem} | values
+
+
+def load_data(path: str, overrides: Mapping[str, Any]) -> Data:
+    """A `data` section alone, for the commands that take no spec."""
+    if other := [key for key in overrides if key.partition(".")[0] != "data"]:
+        raise InputError(f"--set {other[0]}: this command takes only keys of data, such as data.classes")
+    return load_spec({"model": {"family": "cnn"}}, path, overrides).data
 
 
 def load_spec(

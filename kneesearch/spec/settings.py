@@ -11,6 +11,9 @@ from kneesearch.spec.base import Section, Share
 from kneesearch.spec.families import FAMILIES, resolve_model
 from kneesearch.stats.names import check_metric
 
+ImportPath = Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")]
+PLUGGED = "plugins."
+"""With an import path after it, the key that switches that function of `preprocess.plugins` or `augment.plugins`."""
 Metric = Annotated[str, AfterValidator(check_metric)]
 
 
@@ -27,6 +30,8 @@ class Preprocess(Section):
     """Pad images that are not square. Off, they are squashed."""
     normalize: bool = True
     """Give each image a mean of 0 and a standard deviation of 1."""
+    plugins: tuple[ImportPath, ...] = ()
+    """Your own functions, each from a 2-D array of bytes at the model's size to another."""
 
 
 class Augment(Section):
@@ -39,6 +44,8 @@ class Augment(Section):
     max_degrees: Annotated[float, Field(ge=0, le=180)] = 10.0
     max_scale: Share = 0.1
     max_shift: Share = 0.05
+    plugins: tuple[ImportPath, ...] = ()
+    """Your own functions, each from a batch and a `torch.Generator` to another batch."""
 
 
 class Train(Section):
@@ -83,13 +90,25 @@ class Settings(Section):
         if changes.get("model.family", self.model["family"]) != self.model["family"]:
             values["model"] = {}
         for key, value in changes.items():
-            set_dotted(values, key, copy.deepcopy(value))
+            if not key.startswith(PLUGGED):
+                set_dotted(values, key, copy.deepcopy(value))
+        for name, on in ((key.removeprefix(PLUGGED), on) for key, on in changes.items() if key.startswith(PLUGGED)):
+            lists = [values[section]["plugins"] for section in ("preprocess", "augment")]
+            if on and not any(name in listed for listed in lists):
+                raise ValueError(f"list '{name}' in preprocess.plugins or augment.plugins")
+            for listed in lists:
+                listed[:] = [each for each in listed if on or each != name]
         return Settings.model_validate(values)
 
     def flat(self) -> dict[str, Any]:
         """Every setting under its dotted key."""
         values = self.model_dump(mode="json", include=set(Settings.model_fields))
-        return {f"{name}.{key}": value for name, section in values.items() for key, value in section.items()}
+        switched = {PLUGGED + name: True for name in (*self.preprocess.plugins, *self.augment.plugins)}
+        return {f"{name}.{key}": value for name, section in values.items() for key, value in section.items()} | switched
+
+    def plug_ins(self) -> list[str]:
+        """The import paths of the user's own code."""
+        return [name for name in (self.model["family"], *self.preprocess.plugins, *self.augment.plugins) if ":" in name]
 
     def backbone(self) -> "Settings":
         """These settings without what is added after training. Equal backbones share one training."""
@@ -138,6 +157,8 @@ def switches(family: str) -> dict[str, Switch]:
 def switch(component: str, family: str) -> Switch:
     """How to turn a component on and off. A plug-in model takes unknown names as boolean keywords."""
     known = switches(family)
+    if ":" in component:
+        return PLUGGED + component, False, True
     if component not in known and family in FAMILIES:
         raise ValueError(f"'{component}' is no component of {family}. {suggest(component, known)}")
     return known.get(component, (f"model.{component}", False, True))

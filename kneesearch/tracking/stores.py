@@ -1,5 +1,6 @@
 """Opening a tracking store, with MLflow's calls to the outside switched off."""
 
+import importlib
 import logging
 import os
 import shutil
@@ -20,6 +21,14 @@ CALM = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
 }
+
+
+def quiet_mlflow() -> None:
+    """Import MLflow, which takes seconds. It reads these variables as it is imported."""
+    os.environ.update(CALM | dict(os.environ) | PRIVATE)
+    importlib.import_module("mlflow")
+    for name in ("mlflow", "alembic"):
+        logging.getLogger(name).setLevel(logging.ERROR)
 
 
 def sqlite_address(path: Path) -> str:
@@ -68,14 +77,12 @@ class Store:
                         database.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", [old, new])
 
     def client(self) -> Any:
-        os.environ.update(CALM | dict(os.environ) | PRIVATE)
-        from mlflow import MlflowClient, __version__  # It reads those variables as it is imported, which takes seconds.
+        quiet_mlflow()
+        from mlflow import MlflowClient, __version__
 
-        for name in ("mlflow", "alembic"):
-            logging.getLogger(name).setLevel(logging.ERROR)
         self.follow_move()
         if self.uri or self.database.exists():
-            return MlflowClient(self.address)
+            return MlflowClient(self.address, self.address)
         # MLflow takes seconds to migrate an empty database to its version, so that is done once on a machine.
         empty = cache_folder("mlflow") / f"empty-{__version__}.db"
         if not empty.exists():
@@ -83,7 +90,7 @@ class Store:
                 MlflowClient(sqlite_address(scratch))
         with atomic(self.database) as scratch:
             shutil.copyfile(empty, scratch)
-        return MlflowClient(self.address)
+        return MlflowClient(self.address, self.address)
 
     @contextmanager
     def opened(self, unreachable: type[Exception] = InputError) -> Iterator[Any]:

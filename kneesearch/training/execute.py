@@ -21,7 +21,7 @@ from kneesearch.training import checkpoints
 from kneesearch.training.batches import to_scoring_input
 from kneesearch.training.checkpoints import Tensors
 from kneesearch.training.costs import measure_costs
-from kneesearch.training.curves import best_epoch
+from kneesearch.training.curves import Curve, best_epoch
 from kneesearch.training.device import resident, training_dtype
 from kneesearch.training.explain import grad_cam, picture, telling_cases
 from kneesearch.training.jobs import CHECKPOINT, HEAD, PICTURES, PREDICTIONS, RECORD, WEIGHTS, Job, Outcome
@@ -30,7 +30,7 @@ from kneesearch.training.predict import apply, probabilities
 from kneesearch.training.team import ALONE, Team
 
 RECORD_FORMAT = 1
-OnProgress = Callable[[float], None]
+OnProgress = Callable[[float], object]
 """Hears how many epochs of the job's training are done, fractions included."""
 
 
@@ -72,7 +72,7 @@ def complete(job: Job, settings: Settings, weights: Tensors, device: torch.devic
     model.load_state_dict(weights)
     if isinstance(model, SwinONets) and model.feln:
         train, val = (
-            apply(lambda x: model.embed(model.feature_map(x)), images, rows, settings)
+            apply(lambda x: model.embed(model.feature_map(to_scoring_input(x, settings))), images, rows, settings)
             for rows in (task.train, task.val)
         )
         model.feln.fit(
@@ -89,6 +89,14 @@ def metrics_of(job: Job, split: str, predicted: np.ndarray) -> dict[str, float]:
         raise DivergedError(f"the predictions for the {split} set are not finite")
     scores = score(predicted, job.task.labels[getattr(job.task, split)], ordered=job.task.ordered)
     return {f"{split}_{name}": value for name, value in scores.items()}
+
+
+def validation_of(job: Job, curve: Curve, weights: Tensors, device: torch.device) -> dict[str, float]:
+    """The `val_*` metrics of the best epoch, with whatever the settings add after training."""
+    if job.settings == job.settings.backbone():
+        return curve[best_epoch(curve, job.settings.train)]
+    model = complete(job, job.settings, weights, device)
+    return metrics_of(job, "val", probabilities(model, job.task, job.task.val, job.settings))
 
 
 def draw_pictures(job: Job, model: nn.Module, settings: Settings, test: np.ndarray, folder: Path) -> None:
@@ -117,6 +125,7 @@ def score_run(job: Job, folder: Path, outcome: Outcome, weights: Tensors, device
         "settings": settings.model_dump(mode="json"),
         "seed": job.seed,
         "classes": job.task.classes,
+        "class_counts": job.task.class_counts,
         "training": job.folder.name,
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU",
         "precision": str(training_dtype(model, settings.train)).removeprefix("torch."),
@@ -159,10 +168,7 @@ def execute(
             if not (folder / RECORD).exists():
                 score_run(job, folder, outcome, weights, device)
         curve = outcome.curve[: job.until]
-        validation = curve[best_epoch(curve, job.settings.train)]
-        if job.settings != job.settings.backbone() and not job.runs:
-            model = complete(job, job.settings, weights, device)
-            validation = metrics_of(job, "val", probabilities(model, job.task, job.task.val, job.settings))
+        validation = {} if job.runs else validation_of(job, curve, weights, device)
         finished = outcome.finished and len(curve) == len(outcome.curve)
         return replace(outcome, curve=curve, finished=finished, validation=validation)
     except Exception as error:

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from kneesearch import models
 from kneesearch.files import derive_seed
+from kneesearch.plugins import plug_in
 from kneesearch.spec.settings import Settings
 from kneesearch.stats.metrics import score
 from kneesearch.training.batches import batch_slices, draw_warps, epoch_order, to_input, warp
@@ -70,7 +71,7 @@ class Training:
     def finished(self) -> bool:
         return finished(self.curve, self.settings.train)
 
-    def run_epoch(self, on_step: Callable[[float], None] = lambda share: None) -> None:
+    def run_epoch(self, on_step: Callable[[float], object] = lambda share: None) -> None:
         """Train and validate one epoch. `on_step` hears which share of it is done."""
         started = time.perf_counter()
         loss, accuracy = self._train(len(self.curve), on_step)
@@ -87,7 +88,7 @@ class Training:
         if best_epoch(self.curve, self.settings.train) == len(self.curve) - 1:
             self.best = {name: value.clone() for name, value in self.scored.state_dict().items()}
 
-    def _train(self, epoch: int, on_step: Callable[[float], None]) -> tuple[float, float]:
+    def _train(self, epoch: int, on_step: Callable[[float], object]) -> tuple[float, float]:
         train, device = self.settings.train, self.device
         order = epoch_order(self.labels, train.balance == "sampling", self.stream("order", epoch))
         aspect = self.images.shape[2] / self.images.shape[1]
@@ -96,6 +97,9 @@ class Training:
         labels, weights = self.labels[order].to(device), image_weights(self.labels, train)[order].to(device)
         torch.manual_seed(self.stream("dropout", epoch).initial_seed() + self.team.rank)
 
+        plugged_in = [
+            (plug_in(name), self.stream(name, epoch, self.team.rank)) for name in self.settings.augment.plugins
+        ]
         batches = batch_slices(len(order), train.batch_size)
         totals = torch.zeros(2, device=device)  # Read once, at the end: reading waits for the GPU.
         self.trained.train()
@@ -104,6 +108,8 @@ class Training:
             share = self.team.share(whole)
             own = slice(share.start, share.stop)
             x = warp(to_input(self.images[rows[own]], self.settings.preprocess), warps[own])
+            for change, generator in plugged_in:
+                x = change(x, generator)
             # The team's mean over its workers must be the mean over the whole batch, however that was divided.
             parts = 1 if share == whole else self.team.size
             step, steps = epoch * len(batches) + index, train.epochs * len(batches)

@@ -12,21 +12,30 @@ from kneesearch.training.device import resident
 from kneesearch.training.task import Task
 
 
+class Answer(nn.Module):
+    """A model with all that belongs to scoring: from (N, H, W) bytes to class probabilities."""
+
+    def __init__(self, model: nn.Module, settings: Settings, class_counts: list[int]):
+        super().__init__()
+        self.model, self.settings = model, settings
+        self.correction: Tensor  # Logit adjustment (Menon et al., 2021).
+        self.register_buffer("correction", torch.tensor(class_counts) ** -settings.train.prior_correction)
+
+    def forward(self, images: Tensor) -> Tensor:
+        x = to_scoring_input(images, self.settings)
+        views = [x, x.flip(3)] if self.settings.train.flip_averaging else [x]
+        chances = torch.stack([self.model(view).softmax(1) for view in views]).mean(0) * self.correction
+        return chances / chances.sum(1, keepdim=True)
+
+
 @torch.no_grad()
 def apply(function: Callable[[Tensor], Tensor], images: Tensor, rows: np.ndarray, settings: Settings) -> Tensor:
     """`function` of the chosen rows of an image cache, batch by batch."""
     batches = torch.tensor(rows, device=images.device).split(settings.train.batch_size)
-    return torch.cat([function(to_scoring_input(images[part], settings)) for part in batches])
+    return torch.cat([function(images[part]) for part in batches])
 
 
 def probabilities(model: nn.Module, task: Task, rows: np.ndarray, settings: Settings) -> np.ndarray:
-    def answer(x: Tensor) -> Tensor:
-        views = [x, x.flip(3)] if settings.train.flip_averaging else [x]
-        return torch.stack([model(view).softmax(1) for view in views]).mean(0)
-
-    images = resident(task.images, next(model.eval().parameters()).device)
-    chances = apply(answer, images, rows, settings).cpu().numpy()
-    if power := settings.train.prior_correction:  # Logit adjustment (Menon et al., 2021).
-        chances /= np.bincount(task.labels[task.train]) ** power
-        chances /= chances.sum(1, keepdims=True)
-    return chances
+    device = next(model.parameters()).device
+    answer = Answer(model, settings, task.class_counts).to(device).eval()
+    return apply(answer, resident(task.images, device), rows, settings).cpu().numpy()

@@ -18,6 +18,11 @@ class Task:
     val: np.ndarray
     test: np.ndarray
 
+    @property
+    def class_counts(self) -> list[int]:
+        """In the training set."""
+        return np.bincount(self.labels[self.train], minlength=len(self.classes)).tolist()
+
     def for_tuning(self) -> "Task":
         """The same task with no test rows and no test labels."""
         labels = self.labels.copy()

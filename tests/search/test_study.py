@@ -1,11 +1,14 @@
 import math
+from dataclasses import asdict
 
 import pytest
 from helpers import QUIET, SMALL_SWIN, TINY, changed
 
 from kneesearch import load_spec
-from kneesearch.search.study import Study
+from kneesearch.files import write_json
+from kneesearch.search.study import Study, conclude
 from kneesearch.search.sweeping import prepare
+from kneesearch.search.trials import read_trials
 
 SPACE = {
     "train.lr": {"log_uniform": [1e-5, 1e-1]},
@@ -25,6 +28,10 @@ def plan_for(out, **sections):
     return prepare(load_spec(changed(TINY, **defaults | sections)), out, QUIET)
 
 
+def resumed_study(plan):
+    return Study(plan, read_trials(plan))
+
+
 def run_trials(study, count):
     """Only the learning rate matters, and every score rises with the epochs."""
     for _ in range(count):
@@ -36,23 +43,24 @@ def run_trials(study, count):
                 record.state = "pruned"
                 break
         study.finish(record)
+        write_json(study.plan.trial_file(record.number), asdict(record))
     return study
 
 
 def test_the_search_homes_in_prunes_and_knows_what_mattered(tmp_path):
     plan = plan_for(tmp_path)
-    study = run_trials(Study(plan.study_of["full", 0]), 40)
-    study.conclude()
+    study = run_trials(resumed_study(plan.study_of["full", 0]), 40)
+    conclude(study.plan, study.records, study.importance())
     assert plan.chosen("full", 0)["train.lr"] == pytest.approx(10**-3.5, rel=0.5)
     assert sum(record.state == "pruned" for record in study.records) > 15
     assert study.importance()["train.lr"] > 0.6
-    assert study.importance() == Study(study.plan).importance()
+    assert study.importance() == resumed_study(study.plan).importance()
 
 
 def test_conditions_follow_components_and_other_draws(tmp_path):
     plan = plan_for(tmp_path)
     for name in ("base", "full"):
-        drawn = [record.params for record in run_trials(Study(plan.study_of[name, 0]), 8).records]
+        drawn = [record.params for record in run_trials(resumed_study(plan.study_of[name, 0]), 8).records]
         assert {"model.depth" in params for params in drawn} == {name == "full"}
         assert {(p["train.optimizer"], "train.momentum" in p) for p in drawn} == {
             ("adamw", False),
@@ -61,16 +69,16 @@ def test_conditions_follow_components_and_other_draws(tmp_path):
 
 
 def test_a_resumed_study_goes_on_as_if_undisturbed(tmp_path):
-    straight = run_trials(Study(plan_for(tmp_path / "a").studies[0]), 14)
-    run_trials(Study(plan_for(tmp_path / "b").studies[0]), 7)
-    resumed = run_trials(Study(plan_for(tmp_path / "b").studies[0]), 7)
+    straight = run_trials(resumed_study(plan_for(tmp_path / "a").studies[0]), 14)
+    run_trials(resumed_study(plan_for(tmp_path / "b").studies[0]), 7)
+    resumed = run_trials(resumed_study(plan_for(tmp_path / "b").studies[0]), 7)
     assert [(r.params, r.state) for r in resumed.records] == [(r.params, r.state) for r in straight.records]
 
 
 def test_shared_tuning_gives_every_variant_the_full_models_settings(tmp_path):
     plan = plan_for(tmp_path, tune={"trials_per_variant": 6, "space": SPACE, "shared": True})
     (study,) = plan.studies
-    run_trials(Study(study), 6).conclude()
+    conclude(study, run_trials(resumed_study(study), 6).records, {})
     assert study.settings.model["transformer"]
     assert len({run.settings.train.lr for run in plan.runs()}) == 1
     assert [run.settings.model["transformer"] for run in plan.runs()[:2]] == [False, True]

@@ -1,0 +1,129 @@
+"""The commands that use a finished sweep's models."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from kneesearch.cli.app import Folder, Overrides, app
+from kneesearch.errors import InputError
+
+Images = Annotated[list[str], Argument(help="Image files, folders, zips or s3:// prefixes.")]
+Variant = Annotated[str | None, Option(help="[default: the best on validation data]")]
+Seed = Annotated[int | None, Option(help="[default: the mean over all seeds]")]
+
+
+def say_which(variant: str, runs: int) -> None:
+    print(f"Model: {variant}, " + ("one run" if runs == 1 else f"the mean of {runs} runs"), flush=True)
+
+
+@app.command()
+def predict(
+    folder: Folder,
+    images: Images,
+    variant: Variant = None,
+    seed: Seed = None,
+    out: Annotated[Path, Option(help="The CSV file to write.")] = Path("predicted.csv"),
+) -> None:
+    """Write class probabilities for new images."""
+    from kneesearch.progress import Progress
+    from kneesearch.tables import write_csv
+    from kneesearch.trained.applying import check_replaceable, predict_files
+    from kneesearch.trained.model import load_model
+
+    check_replaceable(out)
+    model = load_model(folder, variant, seed)
+    say_which(model.variant, len(model.members))
+    with Progress() as progress:
+        table = predict_files(model, images, progress)
+    write_csv(table, out)
+    counts = table.prediction.value_counts().reindex(model.classes, fill_value=0)
+    print(f"Wrote {out}: {', '.join(f'{count:,} called {name}' for name, count in counts.items())}")
+
+
+@app.command()
+def explain(
+    folder: Folder,
+    images: Images,
+    variant: Variant = None,
+    seed: Seed = None,
+    label: Annotated[str | None, Option("--class", help="[default: the class that each image is called]")] = None,
+    out: Annotated[Path, Option(help="The folder to write into.")] = Path("explained"),
+) -> None:
+    """Write a Grad-CAM overlay for each image."""
+    from kneesearch.progress import Progress
+    from kneesearch.trained.applying import explain_files
+    from kneesearch.trained.model import load_model
+
+    model = load_model(folder, variant, seed)
+    say_which(model.variant, len(model.members))
+    with Progress() as progress:
+        written = explain_files(model, images, label, out, progress)
+    print(f"Wrote {len(written):,} picture(s) into {out}")
+
+
+@app.command()
+def evaluate(
+    folder: Folder,
+    data: Annotated[str, Argument(help="Another site's labelled images: a folder, zip, manifest or s3:// prefix.")],
+    out: Annotated[Path, Option(help="The folder to write into.")] = Path("evaluation"),
+    training_data: Annotated[str | None, Option(help="The sweep's own data, if it has moved.")] = None,
+    overrides: Overrides = None,
+) -> None:
+    """Score every run on other data, after leaving out what overlaps the training data."""
+    from kneesearch.cli import printing
+    from kneesearch.progress import Progress
+    from kneesearch.spec.loading import load_data, parse_overrides
+    from kneesearch.trained import evaluating
+    from kneesearch.trained.catalogue import Finished
+
+    sweep = Finished.at(folder)
+    classes = sweep.catalogue.spec.data.classes or sweep.catalogue.classes
+    wanted = load_data(data, {"data.classes": classes} | parse_overrides(overrides or []))
+    with Progress() as progress:
+        results = evaluating.evaluate(sweep, wanted, training_data, out, progress)
+    printing.show_results(results, out / "report" / "report.html")
+
+
+@app.command()
+def export(
+    folder: Folder,
+    variant: Variant = None,
+    seed: Seed = None,
+    out: Annotated[Path, Option(help="The folder to write into.")] = Path("exported"),
+    onnx: Annotated[bool, Option(help="Write ONNX as well as the MLflow model.")] = True,
+    register: Annotated[str | None, Option(metavar="NAME", help="Register it in the sweep's MLflow.")] = None,
+) -> None:
+    """Write a model as an MLflow model and as ONNX."""
+    from kneesearch.bucket import is_s3
+    from kneesearch.search.folder import store_of
+    from kneesearch.trained import exporting
+    from kneesearch.trained.model import load_model
+
+    model, store = load_model(folder, variant, seed), store_of(folder) if register else None
+    if store and is_s3(folder) and not store.uri:
+        raise InputError("--register: a sweep on S3 needs an MLflow server for that")
+    say_which(model.variant, len(model.members))
+    exporting.export(model, out, onnx)
+    print(f"MLflow model: {out / exporting.MLFLOW}" + f"\nONNX: {out / exporting.ONNX}" * onnx)
+    if store and register:
+        print(f"Registered: {exporting.register(out, register, store)} in {store.address}")
+
+
+@app.command()
+def retrain(
+    folder: Folder,
+    variant: Annotated[str, Option()],
+    seed: Annotated[int, Option()],
+    fold: int = 0,
+    data: Annotated[str | None, Option(help="The sweep's own data, if it has moved.")] = None,
+    out: Annotated[Path | None, Option(help="Keep the new weights and record in this folder.")] = None,
+) -> None:
+    """Train one run again from its record, without Ray, and compare the results."""
+    from kneesearch.cli import printing
+    from kneesearch.progress import Progress
+    from kneesearch.trained import retraining
+    from kneesearch.trained.catalogue import Finished
+
+    with Progress() as progress:
+        printing.show_retrained(retraining.retrain(Finished.at(folder), variant, seed, fold, data, out, progress))

@@ -1,0 +1,118 @@
+"""runs.json: which of a sweep folder's records are its present runs, and all that is needed to use them."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Self
+
+import pydantic
+
+from kneesearch.data.dataset import Dataset, load_dataset
+from kneesearch.data.polarity import Polarity
+from kneesearch.errors import InputError, some, suggest
+from kneesearch.files import read_json
+from kneesearch.places import readable_folder
+from kneesearch.progress import Progress
+from kneesearch.spec.schema import Spec
+from kneesearch.stats.analysis import Analysis
+from kneesearch.stats.names import direction
+from kneesearch.training.jobs import RECORD
+
+FORMAT = 1
+CATALOGUE = "runs.json"
+VALIDATION = "validation.csv"
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A variant with one seed and fold."""
+
+    variant: str
+    seed: int
+    fold: int
+    records: list[str]
+    """The folder of its run in `records/runs`, or those of an ensemble's members."""
+    validation: float
+    """Its primary metric on the validation data."""
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    spec: Spec
+    classes: list[str]
+    ordered: bool
+    fingerprint: str
+    polarity: Polarity
+    analysis: Analysis
+    cells: list[Cell]
+    format: int = FORMAT
+
+    def to_json(self) -> Any:
+        return pydantic.TypeAdapter(Catalogue).dump_python(self, mode="json")
+
+    @property
+    def variants(self) -> list[str]:
+        return list(dict.fromkeys(cell.variant for cell in self.cells))
+
+    @property
+    def best_variant(self) -> str:
+        def merit(name: str) -> float:
+            return direction(self.analysis.metric) * fmean(cell.validation for cell in self.select(name))
+
+        return max(self.variants, key=merit)
+
+    def select(self, variant: str | None, seed: int | None = None, fold: int | None = None) -> list[Cell]:
+        """Left out: the variant that is best on validation data, all of its seeds, and all folds."""
+        variant = self.best_variant if variant is None else variant
+        if variant not in self.variants:
+            raise InputError(f"the sweep has no finished run of '{variant}'. {suggest(variant, self.variants)}")
+        cells = [cell for cell in self.cells if cell.variant == variant]
+        for name, wanted in (("seed", seed), ("fold", fold)):
+            there = sorted({getattr(cell, name) for cell in cells})
+            if wanted not in (None, *there):
+                raise InputError(f"'{variant}' has no finished run with {name} {wanted}, only with {some(there, 10)}")
+            cells = [cell for cell in cells if wanted in (None, getattr(cell, name))]
+        return cells
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A sweep that has at least one finished run."""
+
+    out: str
+    catalogue: Catalogue
+
+    @classmethod
+    def at(cls, out: str | os.PathLike[str]) -> Self:
+        path = readable_folder(os.fspath(out), lambda name: name == CATALOGUE) / CATALOGUE
+        if not path.is_file():
+            raise InputError(f"{out} has no {CATALOGUE}: it is no sweep folder, or its sweep has yet to end with a run")
+        if (values := read_json(path))["format"] > FORMAT:
+            raise InputError(f"{out} was written by a newer kneesearch. Upgrade.")
+        return cls(os.fspath(out), pydantic.TypeAdapter(Catalogue).validate_python(values))
+
+    def path(self, name: str) -> Path:
+        """A file or folder of the sweep, fetched now if it is on S3."""
+        return readable_folder(self.out, lambda each: f"{each}/".startswith(f"{name}/"), name) / name
+
+    def run(self, name: str) -> tuple[Path, dict[str, Any]]:
+        """A run's folder and record."""
+        folder = self.path(f"records/runs/{name}")
+        if not (folder / RECORD).is_file():
+            raise InputError(f"{self.out}: the run {name} has lost its record. Run the sweep again.")
+        return folder, read_json(folder / RECORD)
+
+    def dataset(self, moved_to: str | None, option: str, progress: Progress) -> Dataset:
+        """The very data that the sweep used. `option` is how the user can say where it is now."""
+        data = self.catalogue.spec.data
+        try:
+            dataset = load_dataset(data.model_copy(update={"path": moved_to or data.path}), progress)
+        except InputError as error:
+            raise InputError(f"the sweep's own data is needed, and {option} says where it is: {error}") from None
+        if dataset.fingerprint != self.catalogue.fingerprint:
+            raise InputError(
+                f"{moved_to or data.path} does not hold the images, labels and split that the sweep used. "
+                f"Name those with {option}."
+            )
+        return dataset

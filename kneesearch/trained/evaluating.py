@@ -1,0 +1,96 @@
+"""`evaluate`: a finished sweep on another site's data, with the sweep's own contrasts and statistics."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kneesearch.data.audit import Audit, audit, connect, person_key
+from kneesearch.data.dataset import Dataset, check_readable
+from kneesearch.data.images import read_image
+from kneesearch.data.scan import scan
+from kneesearch.errors import InputError
+from kneesearch.progress import Progress
+from kneesearch.report.writing import write_report
+from kneesearch.spec.schema import Data
+from kneesearch.stats.predictions import load_predictions
+from kneesearch.stats.results import analyse
+from kneesearch.tables import read_own_csv, write_csv
+from kneesearch.trained.catalogue import VALIDATION, Finished
+from kneesearch.trained.model import Model
+
+DISTINCTIVE_ID = 6
+"""Two sites both have a patient 17. From this many characters on, an equal id counts as one person."""
+MARKER = "evaluation.txt"
+
+
+def overlap(own: Dataset, other: Audit, warped: bool, progress: Progress) -> pd.DataFrame:
+    """For each kept image of `other`, whether its patient has a copy or an id among the `seen` and `tested` images."""
+    new = other.kept
+    paths = [own.audit.listing.root / name for name in own.table.image] + [other.listing.root / n for n in new.image]
+    copies = scan(paths, warped, progress).copies
+    linked = connect([pair[0] for pair in copies], [pair[1] for pair in copies], [*own.table.pixels, *new.pixels])
+    own_copy, new_copy = np.split(linked, [len(own.table)])
+    distinctive = new.known & (person_key(new.patient).str.len() >= DISTINCTIVE_ID)
+
+    def meets(rows: np.ndarray) -> pd.Series:
+        same_person = distinctive & person_key(new.patient).isin(person_key(own.table.patient[rows]))
+        return (same_person | np.isin(new_copy, own_copy[rows])).groupby(new.group).transform("any")
+
+    tested = (own.table.split == "test").to_numpy()
+    return pd.DataFrame({"seen": meets(~tested), "tested": meets(tested)})
+
+
+def predict_cells(sweep: Finished, images: pd.DataFrame, root: Path, progress: Progress) -> pd.DataFrame:
+    """With cross-validation, a seed's answer is the mean of its folds' models."""
+    cells = defaultdict(list)
+    for cell in sweep.catalogue.cells:
+        cells[cell.variant, cell.seed].append(cell)
+    tables = []
+    for done, ((variant, seed), own) in enumerate(cells.items()):
+        progress.update("Scoring runs", done, len(cells))
+        answers = Model.of(sweep, own).predict(read_image(root / name) for name in images.image)
+        tables.append(images.assign(variant=variant, seed=seed).join(answers.drop(columns="prediction")))
+    progress.update("Scoring runs", len(cells), len(cells))
+    return pd.concat(tables)[["variant", "seed", *images, *answers.columns[1:]]]
+
+
+def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, progress: Progress) -> dict[str, Any]:
+    """Write predictions.csv, exclusions.csv and a report into `out`. Returns the content of report.json."""
+    found = sweep.catalogue
+    if out.is_dir() and any(out.iterdir()) and not (out / MARKER).exists():
+        raise InputError(f"--out {out}: holds other files. Name an empty folder, or that of an earlier evaluation.")
+    if list(data.classes or ()) != found.classes:
+        raise InputError(f"data.classes must be the sweep's, in this order: {', '.join(found.classes)}")
+    other = audit(data, progress, external=True)
+    check_readable(other, data.path)
+    met = overlap(sweep.dataset(training_data, "--training-data", progress), other, data.warped_copies, progress)
+    if met.seen.all():
+        raise InputError(f"{data.path}: every image, or its patient, is in the sweep's training or validation data")
+    kept = other.kept[~met.seen].reset_index(drop=True)
+    images = kept[["image", "patient", "label"]].assign(patient=kept.groupby("group").patient.transform("min"))
+    table = predict_cells(sweep, images, other.listing.root, progress)
+
+    rows = [table.assign(split="test")]
+    if not any(cell.fold for cell in found.cells):  # The endpoints keep the thresholds of the sweep's validation data.
+        rows.append(read_own_csv(sweep.path(VALIDATION)).assign(split="val"))
+    predictions = load_predictions(pd.concat(rows).astype({"seed": str}), found.ordered)
+    again = int((met.tested & ~met.seen).sum())
+    reasons = [f"{again:,} of these images, or their patients, are in the sweep's own test set"] * bool(again)
+    results = analyse(predictions, replace(found.analysis, subgroups=[], exploratory=reasons))
+    overlapping = [{"image": name, "reason": "overlaps the training data"} for name in other.kept.image[met.seen]]
+    excluded = pd.DataFrame([*other.findings["exclusions"], *overlapping], columns=["image", "reason"])
+    summary = other.summary() | {"exclusions": dict(Counter(excluded.reason)), "kept": len(kept)}
+    if overlapping:
+        results["notes"].append(f"{len(overlapping):,} image(s) overlap the sweep's training data, and were left out.")
+    results |= {"name": f"{found.spec.name} on external data", "external": True, "audit": summary}
+    results["synthetic"] = summary["synthetic"]
+
+    write_csv(table, out / "predictions.csv")
+    write_csv(excluded, out / "exclusions.csv")
+    (out / MARKER).write_text("kneesearch evaluate wrote this folder. Its two CSV files name images and patients.\n")
+    write_report(results, predictions, [], out / "report")
+    return results

@@ -1,0 +1,175 @@
+"""Trained runs, ready for new images."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+import torch
+
+from kneesearch.data.images import as_radiograph
+from kneesearch.data.polarity import Polarity
+from kneesearch.data.preprocess import input_shape, prepare
+from kneesearch.errors import InputError
+from kneesearch.files import read_json, write_json
+from kneesearch.models import build
+from kneesearch.spec.settings import Preprocess, Settings
+from kneesearch.trained.catalogue import Cell, Finished
+from kneesearch.training import checkpoints
+from kneesearch.training.device import take_device
+from kneesearch.training.jobs import HEAD, WEIGHTS
+from kneesearch.training.predict import Answer
+
+FORMAT = 1
+DESCRIPTION = "model.json"
+BATCH = 32
+Image: TypeAlias = str | os.PathLike[str] | bytes | np.ndarray
+
+
+@dataclass(frozen=True)
+class Member:
+    settings: Settings
+    class_counts: list[int]
+    weights: Path
+    head: Path
+    """The FELN head's file, which only exists if the settings have one."""
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """From a radiograph to the bytes that a network takes."""
+
+    image_size: int
+    steps: Preprocess
+    polarity: Polarity
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return input_shape(self.image_size, self.steps)
+
+    def __call__(self, image: Image) -> np.ndarray:
+        pixels = as_radiograph(image)
+        return prepare(pixels, self.image_size, self.steps, self.polarity.is_negative(pixels))
+
+
+@dataclass(frozen=True)
+class Model:
+    """One run, or several whose probabilities are averaged. It prepares images as the sweep did.
+
+    Example:
+        >>> kneesearch.load_model("sweeps/demo").predict(["knee.png"])  # doctest: +SKIP
+    """
+
+    variant: str
+    classes: list[str]
+    image_size: int
+    polarity: Polarity
+    members: list[Member]
+
+    @classmethod
+    def of(cls, sweep: Finished, cells: list[Cell]) -> Self:
+        members = []
+        for folder, record in (sweep.run(name) for cell in cells for name in cell.records):
+            weights = sweep.path(f"records/trainings/{record['training']}") / WEIGHTS
+            settings = Settings.model_validate(record["settings"])
+            if ":" not in settings.model["family"] and "pretrained" in settings.model:
+                settings = settings.edit({"model.pretrained": False, "model.weights": None})
+            members.append(Member(settings, record["class_counts"], weights, folder / HEAD))
+        found = sweep.catalogue
+        return cls(cells[0].variant, found.classes, found.spec.data.image_size, found.polarity, members)
+
+    def preparation(self, member: Member) -> Preparation:
+        return Preparation(self.image_size, member.settings.preprocess, self.polarity)
+
+    def network(self, member: Member) -> Answer:
+        """On the CPU. It maps prepared images to probabilities."""
+        shape = self.preparation(member).shape
+        model: Any = build(num_classes=len(self.classes), image_size=shape, **member.settings.model)
+        feln = member.settings.model["family"] == "swin_o_nets" and model.feln
+        for path, restore in [(member.weights, model.load_state_dict)] + (
+            [(member.head, feln.restore)] if feln else []
+        ):
+            if (saved := checkpoints.load(path)) is None:
+                raise InputError(f"{path} is missing or damaged. `kneesearch retrain` makes a run's weights again.")
+            restore(saved[0])
+        return Answer(model, member.settings, member.class_counts).eval()
+
+    @cached_property
+    def device(self) -> torch.device:
+        return take_device(torch.get_num_threads(), gpu=True)
+
+    @cached_property
+    def networks(self) -> list[Answer]:
+        layout: dict[str, Any] = {"memory_format": torch.channels_last}
+        return [self.network(member).to(self.device, **layout) for member in self.members]
+
+    def inputs(self, images: list[np.ndarray]) -> list[torch.Tensor]:
+        """For each member, the batch of these radiographs."""
+        by_steps = {member.settings.preprocess: self.preparation(member) for member in self.members}
+        made = {steps: torch.tensor(np.stack(list(map(each, images)))) for steps, each in by_steps.items()}
+        return [made[member.settings.preprocess].to(self.device) for member in self.members]
+
+    @torch.no_grad()
+    def probabilities(self, images: Iterable[Image]) -> np.ndarray:
+        """(images, classes). An image is a path, a file's content, or a 2-D array of bytes."""
+        found, waiting = [np.empty((0, len(self.classes)), np.float32)], iter(images)
+        while batch := [as_radiograph(image) for _, image in zip(range(BATCH), waiting, strict=False)]:
+            answers = [network(x) for network, x in zip(self.networks, self.inputs(batch), strict=True)]
+            found.append(torch.stack(answers).mean(0).cpu().numpy())
+        return np.concatenate(found)
+
+    def predict(self, images: Image | Iterable[Image]) -> pd.DataFrame:
+        """A row for each image, with the likeliest class as `prediction` and a column `p_<class>` for each."""
+        single = isinstance(images, str | os.PathLike | bytes) or getattr(images, "ndim", 0) == 2
+        chances = self.probabilities([images] if single else images)  # type: ignore[list-item, arg-type]
+        table = pd.DataFrame(chances, columns=[f"p_{name}" for name in self.classes])
+        table.insert(0, "prediction", np.array(self.classes, dtype=object)[chances.argmax(1)])
+        return table
+
+    def description(self) -> dict[str, Any]:
+        """All but the weights. It names no file, patient or folder."""
+        members = [
+            {"settings": member.settings.model_dump(mode="json"), "class_counts": member.class_counts}
+            for member in self.members
+        ]
+        own = {"variant": self.variant, "classes": self.classes, "image_size": self.image_size}
+        return {"format": FORMAT, **own, "polarity": asdict(self.polarity), "members": members}
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / DESCRIPTION, self.description())
+        for index, member in enumerate(self.members):
+            for path in (member.weights, member.head):
+                if saved := checkpoints.load(path):
+                    checkpoints.save(folder / f"{index}-{path.name}", saved[0])
+
+    @classmethod
+    def from_description(cls, described: dict[str, Any], folder: Path) -> Self:
+        if described["format"] > FORMAT:
+            raise InputError("this model was exported by a newer kneesearch. Upgrade.")
+        members = [
+            Member(
+                Settings(**each["settings"]), each["class_counts"], folder / f"{i}-{WEIGHTS}", folder / f"{i}-{HEAD}"
+            )
+            for i, each in enumerate(described["members"])
+        ]
+        polarity = Polarity(**described["polarity"])
+        return cls(described["variant"], described["classes"], described["image_size"], polarity, members)
+
+    @classmethod
+    def saved_in(cls, folder: Path) -> Self:
+        return cls.from_description(read_json(folder / DESCRIPTION), folder)
+
+
+def load_model(out: str | os.PathLike[str], variant: str | None = None, seed: int | None = None) -> Model:
+    """A model from a sweep folder or its s3:// prefix.
+
+    Args:
+        variant: left out, the one that is best on validation data.
+        seed: left out, the mean over all seeds. With cross-validation, the mean is over the folds too.
+    """
+    sweep = Finished.at(out)
+    return Model.of(sweep, sweep.catalogue.select(variant, seed))

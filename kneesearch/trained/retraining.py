@@ -1,0 +1,59 @@
+"""`retrain`: one cell of a report again, from its record, in this process and without Ray."""
+
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kneesearch.bucket import is_s3
+from kneesearch.errors import InputError, SweepError
+from kneesearch.files import atomic, read_json
+from kneesearch.progress import Progress
+from kneesearch.spec.settings import Settings
+from kneesearch.trained.catalogue import Finished
+from kneesearch.training import checkpoints
+from kneesearch.training.device import take_device
+from kneesearch.training.execute import execute
+from kneesearch.training.jobs import HEAD, PREDICTIONS, RECORD, WEIGHTS, Job
+
+SAME = 1e-4
+
+
+@dataclass(frozen=True)
+class Retrained:
+    recorded: dict[str, float]
+    metrics: dict[str, float]
+    difference: float
+    """The largest between a recorded test probability and the new one."""
+    restored: bool
+    """Whether the sweep had lost this run's weights, and now has them again."""
+
+
+def retrain(
+    sweep: Finished, variant: str, seed: int, fold: int, data: str | None, out: Path | None, progress: Progress
+) -> Retrained:
+    (cell,) = sweep.catalogue.select(variant, seed, fold)
+    if len(cell.records) > 1:
+        raise InputError(f"'{variant}' is an ensemble. Retrain its members.")
+    if out and out.is_dir() and any(out.iterdir()):
+        raise InputError(f"--out {out}: name an empty folder")
+    folder, record = sweep.run(cell.records[0])
+    settings, resources = Settings.model_validate(record["settings"]), sweep.catalogue.spec.resources
+    task = sweep.dataset(data, "--data", progress).task(settings.preprocess, fold, progress)
+    with tempfile.TemporaryDirectory() as scratch:
+        new, epochs = out or Path(scratch), settings.train.epochs
+        device = take_device(resources.cpus, resources.gpus != 0)
+        job = Job(new, settings, seed, task, runs={new: settings})
+        if error := execute(job, device, lambda done: progress.update("Training", done, epochs)).error:
+            raise SweepError(f"the run failed: {error}")
+        with np.load(folder / PREDICTIONS) as before, np.load(new / PREDICTIONS) as after:
+            difference = float(np.abs(before["test"] - after["test"]).max())
+        kept = {WEIGHTS: sweep.path(f"records/trainings/{record['training']}") / WEIGHTS, HEAD: folder / HEAD}
+        lost = [name for name, path in kept.items() if (new / name).exists() and not checkpoints.load(path)]
+        restored = bool(lost) and difference < SAME and not is_s3(sweep.out)
+        for name in lost if restored else []:
+            with atomic(kept[name]) as copy:
+                shutil.copyfile(new / name, copy)
+        return Retrained(record["metrics"], read_json(new / RECORD)["metrics"], difference, restored)

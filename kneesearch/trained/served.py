@@ -1,0 +1,21 @@
+"""The code of an exported MLflow model. MLflow copies this file and runs it, so nothing is unpickled."""
+
+from pathlib import Path
+from typing import Any
+
+from mlflow.models import set_model
+from mlflow.pyfunc import PythonModel
+
+from kneesearch.trained.model import Model
+
+
+class Served(PythonModel):
+    def load_context(self, context: Any) -> None:
+        self.model = Model.saved_in(Path(context.artifacts["model"]))
+
+    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]  # MLflow acts on hints.
+        """It takes files' contents and never paths, which would let a caller read the server's disk."""
+        return self.model.predict([bytes(content) for content in model_input["image"]])
+
+
+set_model(Served())
