@@ -1,8 +1,11 @@
+import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
+from filelock import FileLock
 from helpers import TINY, run_cli, write_spec
 from hypothesis import settings
 
@@ -30,8 +33,15 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def swept(tmp_path_factory):
-    """One tuned sweep through the command line: its spec file, its folder and the finished process."""
-    folder = tmp_path_factory.mktemp("swept")
-    spec = write_spec(folder / "tiny.yaml", TINY)
-    out = folder / "out 100%"
-    return spec, out, run_cli("sweep", spec, "--out", out)
+    """One tuned sweep through the command line: its spec file, its folder and what it printed."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (
+        base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    ) / "swept"  # One for all of pytest's workers.
+    folder.mkdir(exist_ok=True)
+    spec, out, printed = folder / "tiny.yaml", folder / "out 100%", folder / "printed.json"
+    with FileLock(folder / "lock"):
+        if not printed.exists():
+            done = run_cli("sweep", write_spec(spec, TINY), "--out", out)
+            printed.write_text(json.dumps({"stdout": done.stdout, "stderr": done.stderr}))
+    return spec, out, SimpleNamespace(**json.loads(printed.read_text()))

@@ -1,13 +1,15 @@
 """What several test files build."""
 
 import copy
+import io
 import re
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,8 @@ import pytest
 import yaml
 from PIL import Image
 
+from kneesearch import load_spec
+from kneesearch.cli import run
 from kneesearch.data import phantoms
 from kneesearch.data.dataset import load_dataset
 from kneesearch.progress import Progress
@@ -77,6 +81,16 @@ def run_cli(*arguments, status=0, **options):
     return done
 
 
+def call_cli(*arguments, status=0, cwd="."):
+    """Like `run_cli`, but in this process, which saves its imports."""
+    printed = SimpleNamespace(stdout=io.StringIO(), stderr=io.StringIO())
+    with chdir(cwd), redirect_stdout(printed.stdout), redirect_stderr(printed.stderr), pytest.raises(SystemExit) as end:
+        run(list(map(str, arguments)))
+    printed.stdout, printed.stderr = printed.stdout.getvalue(), printed.stderr.getvalue()
+    assert (end.value.code or 0) == status, printed
+    return printed
+
+
 def mlflow_runs(out, role=None):
     """The live MLflow runs of a sweep folder."""
     from kneesearch.search.folder import store_of
@@ -84,7 +98,7 @@ def mlflow_runs(out, role=None):
     store = store_of(out)
     client = store.client()
     runs = client.search_runs([client.get_experiment_by_name(store.experiment).experiment_id])
-    return [run for run in runs if role in (None, run.data.tags["kneesearch.role"])]
+    return [each for each in runs if role in (None, each.data.tags["kneesearch.role"])]
 
 
 @contextmanager
@@ -155,3 +169,25 @@ def documented_commands(page="*.md"):
         for line in block.split("\n")
     )
     return [line.partition("  #")[0].strip() for line in lines if line.startswith("kneesearch ")]
+
+
+def shrunk(model):
+    """The same architecture with few weights, none of them pretrained."""
+    if model["family"] in ("se_transformer", "swin_o_nets"):
+        small = SMALL_SE if model["family"] == "se_transformer" else SMALL_SWIN | {"pretrained": False}
+        return model | small
+    name = model.get("name", "")
+    smaller = {"vgg": {"mlp_ratio": 0.02}, "vit": {"depth": 1}, "densenet": {"block_config": [1, 1, 1, 1]}}
+    arguments = next((value for kind, value in smaller.items() if name.startswith(kind)), {})
+    return model | ({"pretrained": False, "arguments": arguments} if name else {})
+
+
+def tiny_built_in(name):
+    spec = load_spec(name, data="phantoms:15").model_dump(mode="json")
+    spec |= {"model": shrunk(spec["model"]), "seeds": [1], "resources": {"slots": 1}}
+    spec["data"]["image_size"], spec["train"]["epochs"], spec["report"]["endpoints"] = 32, 1, None
+    for baseline in spec["ablation"]["baselines"].values():
+        baseline["model"] = shrunk(baseline["model"])
+    if spec["tune"]:
+        spec["tune"]["trials_per_variant"] = 2
+    return spec

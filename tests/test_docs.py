@@ -1,10 +1,14 @@
 import re
+import shlex
 from pathlib import Path
 
 import pytest
-import torch
+import typer
+from helpers import documented_commands
 
+import kneesearch
 from kneesearch import load_spec
+from kneesearch.cli import app
 from kneesearch.spec.families import FAMILIES
 from kneesearch.spec.schema import Ablation, Data, Report, Resources, Tracking, Tune
 from kneesearch.spec.settings import Augment, Preprocess, Train
@@ -18,10 +22,19 @@ def test_the_manuals_specs_are_valid(tmp_path, text):
     assert load_spec(tmp_path / "spec.yaml").data.path == "./knees"
 
 
-def test_the_manuals_plug_in_model_runs():
-    names = {}
-    exec(re.search(r"```python\n(from torch.*?)```", MANUAL, re.DOTALL)[1], names)
-    assert names["Tiny"](num_classes=3, image_size=(32, 32), hidden=False)(torch.zeros(2, 1, 32, 32)).shape == (2, 3)
+@pytest.mark.parametrize("line", [line for line in documented_commands() if "[--" not in line])
+def test_the_manuals_commands_exist_with_their_options(line):
+    """Other tests run them: those of using.md as they stand, and those of clusters.md with their own addresses."""
+    command, arguments = typer.main.get_command(app), shlex.split(line)[1:]
+    while hasattr(command, "commands"):
+        command = command.commands[arguments.pop(0)]
+    assert command.make_context(command.name, arguments).params
+
+
+def test_every_public_name_is_documented():
+    packages = [kneesearch, kneesearch.data, kneesearch.models, kneesearch.stats, kneesearch.tune]
+    names = {name for package in packages for name in package.__all__ if getattr(package, name)}
+    assert {name for name in names if not re.search(rf"[`.]{name}\b", MANUAL)} == set()
 
 
 def test_every_key_is_in_the_manual():

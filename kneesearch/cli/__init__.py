@@ -9,11 +9,15 @@ from kneesearch.cli.app import app
 from kneesearch.errors import InputError, SweepError, SweepStoppedError
 
 
-def main() -> None:
-    sys.path.append(str(Path.cwd()))  # So that a spec can name a model in the current folder.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+def run(arguments: list[str]) -> None:
     try:
-        app(prog_name="kneesearch")
+        app(arguments, prog_name="kneesearch")
     except (InputError, SweepError) as error:
         print(error if isinstance(error, SweepStoppedError) else f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def main() -> None:
+    sys.path.append(str(Path.cwd()))  # So that a spec can name a model in the current folder.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    run(sys.argv[1:])

@@ -104,6 +104,8 @@ def export(
     if store and is_s3(folder) and not store.uri:
         raise InputError("--register: a sweep on S3 needs an MLflow server for that")
     say_which(model.variant, len(model.members))
+    if onnx:
+        print("Tracing for ONNX takes up to a minute or two for each run.", flush=True)
     exporting.export(model, out, onnx)
     print(f"MLflow model: {out / exporting.MLFLOW}" + f"\nONNX: {out / exporting.ONNX}" * onnx)
     if store and register:

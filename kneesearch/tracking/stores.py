@@ -28,7 +28,7 @@ def quiet_mlflow() -> None:
     os.environ.update(CALM | dict(os.environ) | PRIVATE)
     importlib.import_module("mlflow")
     for name in ("mlflow", "alembic"):
-        logging.getLogger(name).setLevel(logging.ERROR)
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # What it raises is reported once, without a traceback.
 
 
 def sqlite_address(path: Path) -> str:

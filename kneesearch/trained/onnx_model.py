@@ -1,11 +1,12 @@
 """A model as one ONNX file."""
 
 import json
+import logging
 import os
-import tempfile
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -31,18 +32,28 @@ def write_onnx(model: Model, path: Path) -> None:
     graph = Mean(map(model.network, model.members)).eval()
     shape = (5, *model.preparation(model.members[0]).shape)
     images = torch.randint(256, shape, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
-    names = {"input_names": ["images"], "output_names": ["probabilities"]}
-    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"), torch.no_grad():
-        draft = Path(scratch) / path.name
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
         try:
-            any_batch = {name: {0: "batch"} for (name,) in names.values()}
-            torch.onnx.export(graph, (images[:2],), draft, dynamic_axes=any_batch, dynamo=False, **names)  # type: ignore[arg-type]
-            (found,) = onnxruntime.InferenceSession(draft).run(None, {"images": images[2:].numpy()})
+            program: Any = torch.onnx.export(
+                graph,
+                (images[:2],),
+                input_names=["images"],
+                output_names=["probabilities"],
+                dynamic_shapes=({0: "batch"},),
+                verbose=False,
+            )
+            written = program.model_proto
+            (found,) = onnxruntime.InferenceSession(written.SerializeToString()).run(
+                None, {"images": images[2:].numpy()}
+            )
         except Exception as error:  # The exporter and the runtime each have their own kinds.
-            raise SweepError(f"'{model.variant}' cannot be written as ONNX: {error!s:.300}") from error
-        if (difference := np.abs(found - graph(images[2:]).numpy()).max()) > TOLERANCE:
+            cause = f"{(error.__cause__ or error)!s:.200}"
+            raise SweepError(f"'{model.variant}' cannot be written as ONNX ({cause}). --no-onnx skips that.") from error
+        if not (difference := np.abs(found - graph(images[2:]).numpy()).max()) <= TOLERANCE:
             raise SweepError(f"as ONNX, '{model.variant}' would give probabilities that are off by {difference:.2g}")
-        written = onnx.load(draft)
+    for node in written.graph.node:
+        del node.metadata_props[:]  # Stack traces, with this machine's paths.
     onnx.helper.set_model_props(
         written, {"classes": json.dumps(model.classes), "kneesearch": json.dumps(model.description())}
     )

@@ -23,8 +23,11 @@ class Answer(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         x = to_scoring_input(images, self.settings)
-        views = [x, x.flip(3)] if self.settings.train.flip_averaging else [x]
-        chances = torch.stack([self.model(view).softmax(1) for view in views]).mean(0) * self.correction
+        if self.settings.train.flip_averaging:
+            chances = self.model(torch.cat([x, x.flip(3)])).softmax(1).unflatten(0, (2, -1)).mean(0)
+        else:
+            chances = self.model(x).softmax(1)
+        chances = chances * self.correction
         return chances / chances.sum(1, keepdim=True)
 
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import faults
 import pandas as pd
 import pytest
-import safetensors.torch
-import timm
-from helpers import TINY, changed, command, mlflow_runs, run_cli, write_spec
+from helpers import QUIET, TINY, call_cli, changed, command, mlflow_runs, run_cli, write_spec
 from testbed import MlflowServer, RayCluster, wait_for
 
 from kneesearch.bucket import Bucket
 from kneesearch.search.status import read_status
+from kneesearch.trained.catalogue import Finished
+from kneesearch.trained.retraining import retrain
 
 UNTUNED = changed(TINY, tune=None, ablation={"components": []}, resources={})
 
@@ -40,52 +40,47 @@ def test_a_sweep_on_s3_survives_a_kill_of_each_kind(cluster, swept, tmp_path):
     assert runs == Counter((run.info.run_name, run.info.status) for run in mlflow_runs(undisturbed))
     stored = Counter(Path(name).name for name, _ in Bucket(sweep.out).objects() if name.endswith(".safetensors"))
     assert stored == {"weights.safetensors": 9}
-    assert "finished.\nTrials: 12 of 12\nRuns: 9 of 9" in run_cli("status", sweep.out).stdout
+    assert "finished.\nTrials: 12 of 12\nRuns: 9 of 9" in call_cli("status", sweep.out).stdout
 
 
-def test_two_workers_on_two_nodes_train_and_score_one_run_as_one_worker_does(cluster, tmp_path):
+def test_two_workers_on_two_nodes_train_and_score_one_run_as_one_worker_does(cluster, tmp_path, monkeypatch):
     """Without batch normalisation and dropout, dividing a batch changes nothing but rounding."""
     spec = changed(UNTUNED, model={"family": "plugged_in:Model"}, seeds=[1])
     spec["data"]["path"], spec["train"]["batch_size"] = "phantoms:88", 11
-    tables = []
-    for workers in (1, 2):
-        path = write_spec(tmp_path / "spec.yaml", spec | {"resources": {"workers": workers}})
-        done = run_cli("sweep", path, "--out", tmp_path / "out", env=cluster.for_driver)
-        tables.append(pd.read_csv(tmp_path / "out/predictions.csv"))
+    path = write_spec(tmp_path / "spec.yaml", spec | {"resources": {"workers": 2}})
+    done = run_cli("sweep", path, "--out", tmp_path / "out", env=cluster.for_driver)
     assert "1 slot(s) of 2 workers" in done.stderr
-    assert tables[1].image.is_unique
-    pd.testing.assert_frame_equal(*tables, atol=1e-4)
+    assert pd.read_csv(tmp_path / "out/predictions.csv").image.is_unique
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "search")
+    alone = retrain(Finished.at(tmp_path / "out"), "full", 1, 0, None, tmp_path / "alone", QUIET)
+    assert alone.difference < 1e-4
     one, two = (
         pd.DataFrame(json.loads(path.read_text())["curve"]).drop(columns="train_seconds")
-        for path in (tmp_path / "out/records/runs").glob("*/record.json")
+        for path in (tmp_path / "alone/record.json", *tmp_path.glob("out/records/runs/*/record.json"))
     )
     pd.testing.assert_frame_equal(one, two, atol=1e-4)
 
 
-def test_slots_follow_the_cluster_and_are_released_when_idle(cluster, tmp_path):
-    """A slow run and a quick one, on a cluster that has one node at first."""
+def test_slots_follow_the_cluster_and_are_released_when_idle(cluster, tmp_path, monkeypatch):
+    """Two runs that dawdle, on a cluster of one node. A second node joins, on which they need not."""
     cluster.kill_node(cluster.nodes[0])
-    safetensors.torch.save_file(timm.create_model("test_resnet").state_dict(), tmp_path / "start.safetensors")
-    variants = {
-        "slow": {"model": {"family": "plugged_in:Model", "meet": True}, "train.epochs": 100},
-        "from a file": {"model": {"family": "timm", "name": "test_resnet", "weights": "start.safetensors"}},
-    }
-    spec = changed(UNTUNED, ablation={"variants": variants}, seeds=[1], resources={"idle_seconds": 3})
-    spec = write_spec(tmp_path / "spec.yaml", spec)
-    out = "s3://study/elastic"
-    with subprocess.Popen(command("sweep", spec, "--out", out), env=cluster.for_driver, cwd=tmp_path) as driver:
+    (tmp_path / "start.bin").write_bytes(b"weights")
+    model = {"family": "plugged_in:Model", "meet": True, "weights": str(tmp_path / "start.bin")}
+    spec = changed(UNTUNED, model=model, train={"epochs": 20}, seeds=[1, 2], resources={"idle_seconds": 3})
+    arguments = ["sweep", write_spec(tmp_path / "spec.yaml", spec), "--out", out := "s3://study/elastic"]
+    with subprocess.Popen(command(*arguments), env=cluster.for_driver) as driver:
         try:
-            wait_for(lambda: list(cluster.folder.glob("node-*/trained")), "the slow run")
-            assert "another sweep is running" in run_cli("sweep", spec, "--out", out, status=2, cwd=tmp_path).stderr
-            assert read_status(out).runs_done == 0
-            new = cluster.add_node()
+            wait_for(lambda: list(cluster.folder.glob("node-*/trained")), "the first run")
+            monkeypatch.syspath_prepend(Path(__file__).parents[1] / "search")
+            assert "another sweep is running" in call_cli(*arguments, status=2).stderr
+            (new := cluster.add_node()).joinpath("go").touch()
             wait_for(lambda: read_status(out).runs_done == 1, "the new node's run")
-            assert len(list(new.glob("cache/kneesearch/weights/*.safetensors"))) == 1
+            assert [path.read_bytes() for path in new.glob("cache/kneesearch/weights/*.bin")] == [b"weights"]
             wait_for(lambda: len(cluster.processes(faults.WORKER)) == 1, "the idle slot to end", 30)
-            assert "stopped. The sweep was asked to stop." in run_cli("stop", out).stdout
+            assert "stopped. The sweep was asked to stop." in call_cli("stop", out).stdout
         finally:
             if read_status(out).state == "running":
                 driver.kill()
     assert driver.returncode == 1
-    assert cluster.processes(faults.WORKER) == []
-    assert "1 run(s) are missing: slow seed 1" in run_cli("report", out, cwd=tmp_path).stdout
+    wait_for(lambda: not cluster.processes(faults.WORKER), "the last slot to end", 10)
+    assert "1 run(s) are missing" in call_cli("report", out, cwd=tmp_path).stdout

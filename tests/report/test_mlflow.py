@@ -5,7 +5,7 @@ import subprocess
 
 import psutil
 import pytest
-from helpers import ODD_NAMES, QUIET, browser_page, command, run_cli
+from helpers import ODD_NAMES, QUIET, browser_page, call_cli, command
 from testbed import free_port
 
 from kneesearch import SweepError
@@ -47,14 +47,14 @@ def test_the_prepared_views_in_a_browser(ui, tmp_path):
 
 
 def test_a_report_from_the_server_alone_has_the_same_numbers(ui, swept, tmp_path):
-    run_cli("report", "--tracking-uri", ui[0], "--experiment", store_of(swept[1]).experiment, cwd=tmp_path)
+    call_cli("report", "--tracking-uri", ui[0], "--experiment", store_of(swept[1]).experiment, cwd=tmp_path)
     assert (tmp_path / "report/report.json").read_text() == (swept[1] / "report/report.json").read_text()
-    assert "has no experiment" in run_cli("report", "--tracking-uri", ui[0], "--experiment", "' or 1", status=2).stderr
+    assert "has no experiment" in call_cli("report", "--tracking-uri", ui[0], "--experiment", "' or 1", status=2).stderr
 
 
 def test_a_sweep_logs_to_a_server(ui, swept, tmp_path):
     out = shutil.copytree(swept[1], tmp_path / "out", ignore=shutil.ignore_patterns("mlflow.db", "artifacts"))
-    run_cli("sweep", swept[0], "--out", out, "--set", f"tracking={{uri: '{ui[0]}', experiment: served}}")
+    call_cli("sweep", swept[0], "--out", out, "--set", f"tracking={{uri: '{ui[0]}', experiment: served}}")
     served, local = (json.loads((folder / "report/report.json").read_text()) for folder in (out, swept[1]))
     assert served["contrasts"] == local["contrasts"]
     assert not (out / "mlflow.db").exists()

@@ -18,8 +18,9 @@ def first_time(marker):
 class Model(nn.Module):
     """At its 12th step, and only once, it can die or fill a disk. With `meet`, it dawdles until ~/go exists."""
 
-    def __init__(self, num_classes, image_size, hidden=True, fault="", once="", fill="", meet=False):
+    def __init__(self, num_classes, image_size, hidden=True, fault="", once="", fill="", meet=False, weights=None):
         super().__init__()
+        assert weights is None or Path(weights).is_file()
         self.fault, self.once, self.fill, self.meet, self.steps = fault, once, fill, meet, 0
         layers = [nn.Linear(16, 16), nn.ReLU()] * hidden
         self.net = nn.Sequential(nn.AdaptiveAvgPool2d(4), nn.Flatten(), *layers, nn.Linear(16, num_classes))

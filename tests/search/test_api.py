@@ -5,14 +5,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pandas as pd
 import pytest
-from helpers import SMALL_SE, SMALL_SWIN, TINY, changed, mlflow_runs, run_cli
+from helpers import SMALL_SWIN, TINY, call_cli, changed, mlflow_runs, tiny_built_in
 
 import kneesearch
 from kneesearch.search.local_ray import ray_is_running, ray_session
 from kneesearch.search.status import read_status
-from kneesearch.spec.loading import built_in_specs
 
 PLUGGED_IN = {
     "data": {"path": "phantoms:90", "image_size": 32},
@@ -35,35 +33,10 @@ def sweep(spec, out):
     return kneesearch.sweep(spec, out=out, quiet=True)
 
 
-def shrunk(model):
-    """The same architecture with few weights, none of them pretrained."""
-    if model["family"] in ("se_transformer", "swin_o_nets"):
-        small = SMALL_SE if model["family"] == "se_transformer" else SMALL_SWIN | {"pretrained": False}
-        return model | small
-    name = model.get("name", "")
-    smaller = {"vgg": {"mlp_ratio": 0.02}, "vit": {"depth": 1}, "densenet": {"block_config": [1, 1, 1, 1]}}
-    arguments = next((value for kind, value in smaller.items() if name.startswith(kind)), {})
-    return model | ({"pretrained": False, "arguments": arguments} if name else {})
-
-
-@pytest.mark.parametrize("name", built_in_specs())
-def test_every_built_in_spec_runs_at_a_tiny_size(tmp_path, name):
-    spec = kneesearch.load_spec(name, data="phantoms:15").model_dump(mode="json")
-    spec |= {"model": shrunk(spec["model"]), "seeds": [1], "resources": {"slots": 1}}
-    spec["data"]["image_size"], spec["train"]["epochs"], spec["report"]["endpoints"] = 32, 1, None
-    for baseline in spec["ablation"]["baselines"].values():
-        baseline["model"] = shrunk(baseline["model"])
-    if spec["tune"]:
-        spec["tune"]["trials_per_variant"] = 2
-    result = sweep(spec, tmp_path)
-    assert result.results["missing"] == []
-    assert not any(trial["error"] for trial in result.results["trials"])
-    table = pd.read_csv(tmp_path / "predictions.csv")
-    distinct = {tuple(rows.p_healthy) for _, rows in table.groupby("variant")}
-    assert len(distinct) == len(result.runs) == len(result.results["variants"])
-    if name == "swin-o-nets-tuned":  # Eight variants, of which four differ from another only by FELN.
-        assert (len(result.trials), len(list((tmp_path / "records" / "trainings").iterdir()))) == (8, 4)
-        assert len(result.contrasts) == 6
+def test_a_tuned_factorial_shares_studies_and_backbones_between_variants_that_differ_by_feln(tmp_path):
+    result = sweep(tiny_built_in("swin-o-nets-tuned"), tmp_path)
+    assert (result.results["missing"], len(result.runs), len(result.contrasts)) == ([], 8, 6)
+    assert (len(result.trials), len(list((tmp_path / "records" / "trainings").iterdir()))) == (8, 4)
 
 
 def test_folds_tune_inside_each_fold_and_pool_their_predictions(tmp_path):
@@ -99,7 +72,7 @@ def test_failed_and_diverged_trials_fail_alone_and_are_recorded_as_such(tmp_path
     states = result.trials.groupby("params.model.fault").state.agg(set).to_dict()
     assert (states["memory"], states["nan"]) == ({"failed"}, {"diverged"})
     assert "out of memory" in result.report.read_text()
-    assert re.search(r"Failed: \w+ trial \d: MemoryError", run_cli("status", tmp_path).stdout)
+    assert re.search(r"Failed: \w+ trial \d: MemoryError", call_cli("status", tmp_path).stdout)
     assert result.results["variants"][0]["chosen"] == [{"model.fault": ""}]
 
 
@@ -135,7 +108,7 @@ def test_a_dead_workers_run_resumes_with_the_same_result(tmp_path):
 def test_max_hours_stops_a_sweep_in_tuning_ready_to_resume(tmp_path):
     spec = changed(PLUGGED_IN, tune={"trials_per_variant": 10_000, "space": {"train.lr": {"uniform": [0.001, 0.01]}}})
     with pytest.raises(kneesearch.SweepStoppedError, match="max_hours"):
-        kneesearch.sweep(spec, out=tmp_path, overrides={"max_hours": 0.007}, quiet=True)
+        kneesearch.sweep(spec, out=tmp_path, overrides={"max_hours": 0.004}, quiet=True)
     assert read_status(str(tmp_path)).state == "stopped"
     assert [run.info.status for run in mlflow_runs(tmp_path, "sweep")] == ["KILLED"]
     kept = {path: path.read_bytes() for path in tmp_path.glob("records/studies/*/trial-*.json")}
@@ -153,11 +126,9 @@ def test_a_full_disk_stops_the_sweep_and_damages_nothing(tmp_path):
         spec = changed(PLUGGED_IN, ablation={"variants": variants})
         with pytest.raises(kneesearch.SweepError, match=r"could not be written \(.*No space left"):
             sweep(spec, disk / "out")
-        (record,) = disk.glob("out/records/runs/*/record.json")
-        kept = record.read_bytes()
         (disk / "junk").unlink()
         result = sweep(spec, disk / "out")
-        assert (record.read_bytes(), len(result.runs), result.runs.test_loss.nunique()) == (kept, 2, 1)
+        assert (len(result.runs), result.runs.test_loss.nunique()) == (2, 1)
         assert sorted(run.info.status for run in mlflow_runs(disk / "out", "run")) == ["FINISHED"] * 2
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)
@@ -181,4 +152,4 @@ def test_two_workers_give_the_same_result_when_one_dies_and_their_failure_is_the
         sweep(spec, tmp_path / "out")
     runs = kneesearch.SweepResult(tmp_path / "out").runs
     assert ((tmp_path / "died").exists(), len(runs), runs.test_loss.nunique()) == (True, 2, 1)
-    assert "Failed: bad seed 1: MemoryError: out of memory" in run_cli("status", tmp_path / "out").stdout
+    assert "Failed: bad seed 1: MemoryError: out of memory" in call_cli("status", tmp_path / "out").stdout

@@ -2,7 +2,7 @@ import signal
 import subprocess
 
 import psutil
-from helpers import command, mlflow_runs, run_cli
+from helpers import call_cli, command, mlflow_runs, run_cli
 from testbed import wait_for
 
 
@@ -20,7 +20,7 @@ def test_an_interrupted_and_then_killed_sweep_ends_as_an_undisturbed_one(swept, 
         said = driver.communicate(timeout=120)[1]
         assert driver.returncode != 0
         assert "Traceback" not in said
-        assert ("stopped" if stop == signal.SIGINT else "its driver has died") in run_cli("status", out).stdout
+        assert ("stopped" if stop == signal.SIGINT else "its driver has died") in call_cli("status", out).stdout
         alive = psutil.wait_procs(started, timeout=90)[1]
         assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
     run_cli("sweep", spec, "--out", out)

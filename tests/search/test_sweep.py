@@ -11,7 +11,7 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ODD_NAMES, TINY, changed, mlflow_runs, run_cli, write_spec
+from helpers import ODD_NAMES, TINY, call_cli, changed, mlflow_runs, run_cli, write_spec
 from sklearn.metrics import cohen_kappa_score, f1_score
 
 from kneesearch.stats import compare
@@ -125,18 +125,18 @@ def test_no_file_name_or_patient_reaches_mlflow_or_the_report(swept):
     assert len(list((out / "artifacts").rglob("weights.safetensors"))) == 9
 
 
-def test_a_finished_sweep_returns_without_ray_or_mlflow(swept):
-    spec, out, first = swept
+def test_a_finished_sweep_returns_without_ray_or_mlflow(swept, tmp_path):
+    spec, out = swept[0], copy_of(swept, tmp_path)
     before = records(out)
     again = run_cli("sweep", spec, "--out", out, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
-    assert (again.stdout, records(out)) == (first.stdout, before)
+    assert (again.stdout, records(out)) == (swept[2].stdout.replace(str(swept[1]), str(out)), before)
     assert not re.search(r"\| +(ray|torch|mlflow)$", again.stderr, re.MULTILINE)
 
 
 def test_a_moved_folder_gives_the_same_report(swept, tmp_path):
     moved = copy_of(swept, tmp_path)
     shutil.rmtree(moved / "report")
-    run_cli("report", moved)
+    call_cli("report", moved)
     assert report(moved) == report(swept[1])
     assert all(run.info.artifact_uri.startswith(moved.as_uri()) for run in mlflow_runs(moved))
 
@@ -146,7 +146,7 @@ def test_mlflow_is_rebuilt_from_the_records_and_a_switch_leaves_out_all_pictures
     (out / "mlflow.db").unlink()
     shutil.rmtree(out / "artifacts")
     before = records(out)
-    run_cli("sweep", swept[0], "--out", out, "--set", "report.pictures=false")
+    call_cli("sweep", swept[0], "--out", out, "--set", "report.pictures=false")
     assert (records(out), len(mlflow_runs(out))) == (before, 29)
     assert report(out)["contrasts"] == report(swept[1])["contrasts"]
     assert not list((out / "artifacts").rglob("*.jpg"))
@@ -181,14 +181,14 @@ def test_an_unfinished_sweeps_report_says_what_is_missing(swept, tmp_path):
     out = copy_of(swept, tmp_path)
     with closing(sqlite3.connect(out / "mlflow.db")) as database, database:
         database.execute("UPDATE runs SET lifecycle_stage = 'deleted' WHERE name = 'full seed 2'")
-    printed = run_cli("report", out).stdout
+    printed = call_cli("report", out).stdout
     assert "1 run(s) are missing: full seed 2" in printed
     assert "the sweep is unfinished" in printed
     assert {contrast["seeds"] for contrast in report(out)["contrasts"]} == {2}
 
 
 def test_a_dry_run_shows_the_plan_and_writes_nothing(swept, tmp_path):
-    printed = run_cli("sweep", swept[0], "--dry-run", "--out", tmp_path / "out").stdout
+    printed = call_cli("sweep", swept[0], "--dry-run", "--out", tmp_path / "out").stdout
     assert "12 trials and 9 runs (0 done)" in printed
     assert re.search(r"Estimated time: 0:0\d:\d\d\nEstimated disk", printed)
     assert not (tmp_path / "out").exists()

@@ -2,7 +2,7 @@ import json
 
 import jsonschema
 import pytest
-from helpers import QUIET, run_cli, write_images
+from helpers import QUIET, call_cli, write_images
 
 from kneesearch import load_spec
 from kneesearch.search.sweeping import prepare
@@ -16,13 +16,13 @@ from kneesearch.spec.reading import parse
 )
 def test_init_writes_a_spec_that_runs_from_any_folder(tmp_path, classes, metric):
     write_images(tmp_path / "my: knees", [f"{name}/{number}.png" for name in classes for number in range(8)])
-    printed = run_cli("init", "my: knees", "--out", "study/spec.yaml", cwd=tmp_path).stdout
+    printed = call_cli("init", "my: knees", "--out", "study/spec.yaml", cwd=tmp_path).stdout
     assert "Patient separation could not be verified" in printed
     spec = load_spec(path := tmp_path / "study/spec.yaml")
     plan = prepare(spec, tmp_path / "out", QUIET)
     assert (plan.dataset.classes, spec.report.metric) == (sorted(classes), metric)
     jsonschema.validate(parse(path.read_bytes()), json.loads(path.with_name("kneesearch.schema.json").read_text()))
-    assert "exists" in run_cli("init", "my: knees", "--out", path, cwd=tmp_path, status=2).stderr
+    assert "exists" in call_cli("init", "my: knees", "--out", path, cwd=tmp_path, status=2).stderr
 
 
 @pytest.mark.parametrize("name", built_in_specs())

@@ -6,14 +6,13 @@ import os
 import shlex
 import shutil
 import subprocess
-import sys
 import urllib.request
 
 import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from helpers import SMALL_SE, SMALL_SWIN, documented_commands, knee, run_cli, write_images, write_spec
+from helpers import SMALL_SE, SMALL_SWIN, call_cli, documented_commands, knee, run_cli, write_images, write_spec
 from PIL import Image, ImageOps
 from sklearn.metrics import accuracy_score
 from testbed import BIN, SILENT, free_port, kill_tree, wait_for
@@ -59,7 +58,7 @@ def project(tmp_path_factory):
 def printed(project):
     """What each of the page's commands printed."""
     commands = [line for line in documented_commands("using.md") if "sweeps/mine" in line]
-    return {line.split()[1]: run_cli(*shlex.split(line)[1:], cwd=project).stdout for line in commands}
+    return {line.split()[1]: call_cli(*shlex.split(line)[1:], cwd=project).stdout for line in commands}
 
 
 def own_probabilities(project, variant, seeds=(42, 123)):
@@ -81,21 +80,30 @@ def test_a_negative_that_the_sweep_never_saw_is_inverted(project):
     np.testing.assert_array_equal(*model.probabilities([image, 255 - image]).round(5))
 
 
+def assert_onnx_gives(path, paths, expected):
+    session = onnxruntime.InferenceSession(path)
+    (found,) = session.run(None, {"images": kneesearch.onnx_input(path, paths)})
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == CLASSES
+    assert b"kneesearch/models" not in path.read_bytes()
+
+
+def test_the_se_transformers_onnx_file_gives_them_too(project, printed):
+    assert_onnx_gives(project / "exported/model.onnx", *own_probabilities(project, "full", [42]))
+
+
 @pytest.mark.parametrize(("variant", "seed"), [("full", None), ("swin", 123)])
-def test_python_mlflow_and_onnx_give_them_too(project, tmp_path, variant, seed):
+def test_python_mlflow_and_swins_onnx_file_give_them_too(project, tmp_path, variant, seed):
     import mlflow.pyfunc
 
     paths, expected = own_probabilities(project, variant, [seed] if seed else [42, 123])
     model = kneesearch.load_model(project / "sweeps/mine", variant, seed)
     np.testing.assert_allclose(model.predict(paths)[COLUMNS], expected, atol=1e-4)
-    export(model, tmp_path, with_onnx=True)
-    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
-    (found,) = session.run(None, {"images": kneesearch.onnx_input(tmp_path / "model.onnx", paths)})
-    np.testing.assert_allclose(found, expected, atol=1e-4)
-    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == CLASSES
+    export(model, tmp_path, with_onnx=variant == "swin")
+    if variant == "swin":
+        assert_onnx_gives(tmp_path / "model.onnx", paths, expected)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, "path", list(sys.path))
-        patch.setattr(sys, "modules", dict(sys.modules))
+        patch.setattr("mlflow.utils.model_utils._add_code_to_system_path", lambda path: None)  # It is imported here.
         loaded = mlflow.pyfunc.load_model(str(tmp_path / "mlflow"))
         answers = loaded.predict(pd.DataFrame({"image": [path.read_bytes() for path in paths]}))
     np.testing.assert_allclose(answers[COLUMNS], expected, atol=1e-4)
@@ -138,7 +146,7 @@ def test_evaluate_leaves_out_what_overlaps_and_scores_the_rest(project, printed)
     assert results["variants"][1]["metrics"]["accuracy"]["by_seed"][0] == accuracy_score(table.label, called)
     assert (results["test_images"], results["test_class_counts"][2], len(results["contrasts"])) == (32, 0, 1)
     assert "sensitivity" in results["variants"][0]["endpoints"][">= moderate"]
-    refused = run_cli("evaluate", "sweeps/mine", "knees/train", "--out", "again", cwd=project, status=2)
+    refused = call_cli("evaluate", "sweeps/mine", "knees/train", "--out", "again", cwd=project, status=2)
     assert "every image, or its patient, is in the sweep's training" in refused.stderr
 
 
@@ -161,10 +169,10 @@ def test_retrain_repeats_a_run_without_ray_and_restores_lost_weights(project, pr
 def test_unusable_images_keep_their_rows_and_no_other_table_is_overwritten(project, tmp_path):
     write_images(tmp_path, {"=a.png": knee(0), "blank.png": Image.new("L", (50, 50))})
     (tmp_path / "cut.png").write_bytes((tmp_path / "=a.png").read_bytes()[:99])
-    run_cli("predict", project / "sweeps/mine", tmp_path, "--seed", 42, cwd=tmp_path)
+    call_cli("predict", project / "sweeps/mine", tmp_path, "--seed", 42, cwd=tmp_path)
     table = pd.read_csv(tmp_path / "predicted.csv")
     assert (list(table.image), list(table.error.notna())) == (["'=a.png", "blank.png", "cut.png"], [False, True, True])
-    refused = run_cli("predict", "sweeps/mine", "knees", "--out", "sweeps/mine/predictions.csv", cwd=project, status=2)
+    refused = call_cli("predict", "sweeps/mine", "knees", "--out", "sweeps/mine/predictions.csv", cwd=project, status=2)
     assert "is no table of `predict`" in refused.stderr
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from helpers import SMALL_SWIN, TINY, changed, mlflow_runs, run_cli
+from helpers import SMALL_SWIN, TINY, call_cli, changed, mlflow_runs
 from ray import tune
 from ray.tune.schedulers import HyperBandScheduler
 from ray.tune.search.optuna import OptunaSearch
@@ -48,7 +48,7 @@ def test_the_callback_logs_grids_and_failures_and_the_report_shows_them(tmp_path
     results = fit(SPEC, space, [MLflowCallback(SPEC, tmp_path)])
     assert len(results.errors) == 1
     assert Counter(run.info.status for run in mlflow_runs(tmp_path, "trial")) == {"FINISHED": 2, "FAILED": 1}
-    printed = run_cli("report", tmp_path).stdout
+    printed = call_cli("report", tmp_path).stdout
     report = json.loads((tmp_path / "report/report.json").read_text())
     best = results.get_best_result("score", "max")
     assert report["variants"][1]["chosen"] == [{"train.lr": best.config["train"]["lr"]}]
