@@ -18,8 +18,7 @@ import pytest
 import yaml
 from PIL import Image
 
-from kneesearch import load_spec
-from kneesearch.cli import run
+from kneesearch import cli, load_spec
 from kneesearch.data import phantoms
 from kneesearch.data.dataset import load_dataset
 from kneesearch.progress import Progress
@@ -85,7 +84,7 @@ def call_cli(*arguments, status=0, cwd="."):
     """Like `run_cli`, but in this process, which saves its imports."""
     printed = SimpleNamespace(stdout=io.StringIO(), stderr=io.StringIO())
     with chdir(cwd), redirect_stdout(printed.stdout), redirect_stderr(printed.stderr), pytest.raises(SystemExit) as end:
-        run(list(map(str, arguments)))
+        cli.run(list(map(str, arguments)))
     printed.stdout, printed.stderr = printed.stdout.getvalue(), printed.stderr.getvalue()
     assert (end.value.code or 0) == status, printed
     return printed
@@ -98,7 +97,7 @@ def mlflow_runs(out, role=None):
     store = store_of(out)
     client = store.client()
     runs = client.search_runs([client.get_experiment_by_name(store.experiment).experiment_id])
-    return [each for each in runs if role in (None, each.data.tags["kneesearch.role"])]
+    return [run for run in runs if role in (None, run.data.tags["kneesearch.role"])]
 
 
 @contextmanager

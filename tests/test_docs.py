@@ -22,7 +22,9 @@ def test_the_manuals_specs_are_valid(tmp_path, text):
     assert load_spec(tmp_path / "spec.yaml").data.path == "./knees"
 
 
-@pytest.mark.parametrize("line", [line for line in documented_commands() if "[--" not in line])
+@pytest.mark.parametrize(
+    "line", [line for line in documented_commands() if "[" not in line.partition('"')[0] and "|" not in line]
+)
 def test_the_manuals_commands_exist_with_their_options(line):
     """Other tests run them: those of using.md as they stand, and those of clusters.md with their own addresses."""
     command, arguments = typer.main.get_command(app), shlex.split(line)[1:]

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import ray
 from ray import tune
 
@@ -25,14 +26,14 @@ FINISHED = "finished"
 class Epochs(tune.Trainable):
     """Its methods import torch, so that the process which runs the Tuner need not."""
 
-    def setup(self, config: dict[str, Any], spec: Spec, dataset: Dataset, images: dict[str, Any]) -> None:
+    def setup(self, config: dict[str, Any], spec: Spec, dataset: Dataset, images: dict[str, np.ndarray]) -> None:
         from kneesearch.training.device import take_device
         from kneesearch.training.loop import Training
 
         for name, content in images.items():  # Another node's cache lacks them.
             if not (path := cache_folder("images") / name).exists():
                 with atomic(path) as scratch:
-                    scratch.write_bytes(content)
+                    content.tofile(scratch)
         self.inputs = spec, dataset, images
         resolved = resolve(spec, design_of(spec), config)
         task = dataset.task(resolved.settings.preprocess, resolved.fold, Progress(quiet=True)).for_tuning()
@@ -81,7 +82,9 @@ def trainable(spec: SpecSource) -> type[tune.Trainable]:
     with Progress() as progress:
         dataset = prepare(loaded, Path(), progress).dataset
         files = {dataset.decoded(variant.settings.preprocess, progress) for variant in design.variants.values()}
-    made = tune.with_parameters(Epochs, spec=loaded, dataset=dataset, images={f.name: f.read_bytes() for f in files})
+    made = tune.with_parameters(
+        Epochs, spec=loaded, dataset=dataset, images={f.name: np.fromfile(f, np.uint8) for f in files}
+    )
 
     def resources(config: dict[str, Any]) -> dict[str, float]:
         gpus = loaded.resources.gpus

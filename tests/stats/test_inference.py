@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +15,8 @@ from kneesearch.stats.inference import Estimate, holm, paired_t_test
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
 def test_holm_agrees_with_statsmodels(p_values):
-    assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
+    with mock.patch("gc.collect"):  # statsmodels calls it each time, which takes a second beside torch.
+        assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
 
 
 def test_a_test_that_could_not_be_made_still_counts_in_the_family():
