@@ -1,6 +1,6 @@
 # The SE-Transformer with all of its parts, from scratch, narrowed so that a CPU can train it for long enough.
 #   kneesearch sweep kl-se-transformer --data PATH
-# Cost: COST
+# Cost: about 10 minutes on one core, on the KL set. docs/models.md has its scores.
 data: {image_size: 96}
 model:
   family: se_transformer

@@ -1,6 +1,6 @@
 # A tuned SE-Transformer ladder, narrowed to fit a laptop. For centred images of one knee, such as the KL set's.
 #   kneesearch sweep quick --data PATH
-# Cost: COST
+# Cost: about 7 minutes on two cores, on the KL set.
 data: {image_size: 64}
 model:
   family: se_transformer

@@ -1,6 +1,7 @@
 """`kneesearch.tune` in a user's own Tuner, and the examples, on a Ray that is already running."""
 
 import json
+import os
 import runpy
 from collections import Counter
 from pathlib import Path
@@ -26,6 +27,7 @@ def users_ray(tmp_path_factory):
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))  # Tune keeps its results there.
         patch.syspath_prepend(EXAMPLES)
         with ray_session(2):
+            del os.environ["TUNE_DISABLE_AUTO_CALLBACK_LOGGERS"]  # A user's Tune has its own loggers.
             yield
 
 
@@ -72,7 +74,7 @@ def test_the_searcher_gives_each_variant_its_budget_from_the_specs_values():
 def test_another_searcher_and_a_scheduler_that_pauses():
     spec = changed(SPEC, model=SMALL_SWIN, ablation={"components": ["feln"]})
     scheduler = HyperBandScheduler(max_t=3)
-    options = {"metric": "val_loss", "mode": "min", "num_samples": 4, "scheduler": scheduler}
+    options = {"metric": "val_loss", "mode": "min", "num_samples": 5, "scheduler": scheduler}
     results = tune.Tuner(
         trainable(spec),
         param_space=param_space(spec, grid=False),
