@@ -33,3 +33,8 @@ def check(name, value, most):
     """Print a figure beside its target, and return whether it was met."""
     print(f"{name}: {value:.3g} (target: at most {most:g}){'' if value <= most else '  MISSED'}", flush=True)
     return value <= most
+
+
+def at_least(name, value, least):
+    print(f"{name}: {value:.3g} (target: at least {least:g}){'' if value >= least else '  MISSED'}", flush=True)
+    return value >= least

@@ -24,6 +24,12 @@ def own_cache(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(autouse=True)
+def subnormal_floats():
+    """Commands that train in this process switch them off, and Hypothesis draws them."""
+    torch.set_flush_denormal(False)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not os.environ.get("KNEESEARCH_TEST_DATA"):

@@ -20,7 +20,7 @@ from kneesearch.models import build
 from kneesearch.spec.settings import Preprocess, Settings
 from kneesearch.trained.catalogue import Cell, Finished
 from kneesearch.training import checkpoints
-from kneesearch.training.device import take_device
+from kneesearch.training.device import find_device
 from kneesearch.training.jobs import HEAD, WEIGHTS
 from kneesearch.training.predict import Answer
 
@@ -100,7 +100,7 @@ class Model:
 
     @cached_property
     def device(self) -> torch.device:
-        return take_device(torch.get_num_threads(), gpu=True)
+        return find_device(gpu=True)
 
     @cached_property
     def networks(self) -> list[Answer]:

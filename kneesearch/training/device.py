@@ -10,14 +10,16 @@ from torch import Tensor, nn
 from kneesearch.spec.settings import Train
 
 
+def find_device(gpu: bool) -> torch.device:
+    return torch.device("cuda", 0) if gpu and torch.cuda.is_available() else torch.device("cpu")
+
+
 def take_device(threads: int, gpu: bool) -> torch.device:
     """Set up this process for training, on a GPU if it may and can."""
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # Weights that decay towards zero would otherwise slow a CPU down.
-    if not (gpu and torch.cuda.is_available()):
-        return torch.device("cpu")
     torch.backends.cudnn.benchmark = True
-    return torch.device("cuda", 0)
+    return find_device(gpu)
 
 
 @lru_cache(maxsize=2)

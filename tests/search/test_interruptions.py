@@ -6,11 +6,18 @@ from helpers import call_cli, command, mlflow_runs, run_cli
 from testbed import wait_for
 
 
+def heed_ctrl_c():
+    """Tests that run in a shell's background would pass on its deafness to it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_an_interrupted_and_then_killed_sweep_ends_as_an_undisturbed_one(swept, tmp_path):
     spec, undisturbed, _ = swept
     out = tmp_path / "out"
     for stop, records in ((signal.SIGINT, "studies/*/trial-1.json"), (signal.SIGKILL, "runs/*/record.json")):
-        driver = subprocess.Popen(command("sweep", spec, "--out", out), stderr=subprocess.PIPE, text=True)
+        driver = subprocess.Popen(
+            command("sweep", spec, "--out", out), stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+        )
         wait_for(lambda records=records: any(out.glob(f"records/{records}")), records)
         started = psutil.Process(driver.pid).children(recursive=True)
         if stop == signal.SIGKILL:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from helpers import SMALL_SWIN, TINY, call_cli, changed, mlflow_runs
 from ray import tune
-from ray.tune.schedulers import HyperBandScheduler
+from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 from ray.tune.search.optuna import OptunaSearch
 
 import kneesearch
@@ -71,19 +71,22 @@ def test_the_searcher_gives_each_variant_its_budget_from_the_specs_values():
     assert len({config["train"]["weight_decay"] for config in configs}) == 3
 
 
-def test_another_searcher_and_a_scheduler_that_pauses():
+def test_another_searcher():
+    options = {"metric": "val_loss", "mode": "min", "num_samples": 3, "scheduler": ASHAScheduler()}
+    results = fit(SPEC, param_space(SPEC, grid=False), search_alg=OptunaSearch(seed=0), **options)
+    assert (results.errors, len({result.config["train.lr"] for result in results})) == ([], 3)
+
+
+class PauseAfterEachEpoch(FIFOScheduler):
+    def on_trial_result(self, controller, trial, result):
+        return self.PAUSE
+
+
+def test_a_trial_that_is_paused_ends_as_one_that_is_not():
     spec = changed(SPEC, model=SMALL_SWIN, ablation={"components": ["feln"]})
-    scheduler = HyperBandScheduler(max_t=3)
-    options = {"metric": "val_loss", "mode": "min", "num_samples": 5, "scheduler": scheduler}
-    results = tune.Tuner(
-        trainable(spec),
-        param_space=param_space(spec, grid=False),
-        tune_config=tune.TuneConfig(search_alg=OptunaSearch(seed=0), reuse_actors=True, **options),
-    ).fit()
-    resumed = [r for r in results if r.metrics["iterations_since_restore"] < r.metrics["epoch"]]
-    assert results.errors == []
-    (undisturbed,) = fit(spec, resumed[0].config)
-    assert undisturbed.metrics_dataframe.val_loss[resumed[0].metrics["epoch"] - 1] == resumed[0].metrics["val_loss"]
+    paused, undisturbed = (fit(spec, {}, scheduler=each)[0].metrics for each in (PauseAfterEachEpoch(), None))
+    assert (paused["iterations_since_restore"], undisturbed["iterations_since_restore"]) == (1, 3)
+    assert (paused["val_loss"], paused["score"]) == (undisturbed["val_loss"], undisturbed["score"])
 
 
 def test_a_variant_keeps_what_it_fixes_and_passes_over_what_it_lacks():

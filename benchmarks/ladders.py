@@ -1,0 +1,77 @@
+"""Whole ladders with five seeds, as whole processes: kneesearch against its peers, its floor, and itself on one core.
+
+    python benchmarks/ladders.py KL_FOLDER [CASE]...
+
+Every model has its default size. The numbers of images and epochs are what two cores can do in minutes.
+"""
+
+import os
+import re
+import sys
+import tempfile
+from dataclasses import replace
+
+from processes import at_least, check, timed
+from workloads import Ladder, Workload
+
+from kneesearch.search.local_ray import environment
+
+SE_64 = Ladder("se_transformer", 64, 700, 2)
+
+
+def against_peers(work):
+    own = work.sweep()
+    expert, documented = (work.time(peer, "peers.py", peer, work.runs, "OUT") for peer in ("expert", "documented"))
+    losses = own.scores.test_loss, expert.scores.test_loss
+    excess = (losses[0].mean() - losses[1].mean()) / sum(each.sem() ** 2 for each in losses) ** 0.5
+    return [
+        at_least("against the documented stack", documented.seconds / own.seconds, 3),
+        at_least("against the expert", expert.seconds / own.seconds, 2),
+        check("test loss above the expert's, in standard errors", excess, 2),
+    ]
+
+
+def against_floor(work):
+    printed = timed("sweep", work.spec, "--dry-run").printed
+    hours, minutes, seconds = map(int, re.search(r"(\d+):(\d\d):(\d\d)", printed).groups())
+    own, floor = work.sweep(), work.time("floor", "floor.py", work.spec, "OUT")
+    return [
+        check("less its report, against the floor", own.less_report / floor.seconds, 1.1),
+        check("error of --dry-run", abs((3600 * hours + 60 * minutes + seconds) / own.seconds - 1), 0.3),
+    ]
+
+
+def against_one_core(work):
+    cores = sorted(os.sched_getaffinity(0))
+    seconds = []
+    for count in (2, 1):
+        os.sched_setaffinity(0, cores[:count])
+        seconds.append(work.sweep(f"{count} core(s)").less_report)
+    os.sched_setaffinity(0, cores)
+    return [at_least("two slots against one, less the report", seconds[1] / seconds[0], 1.8)]
+
+
+CASES = {
+    "se-64": (SE_64, against_peers),
+    "se-224": (Ladder("se_transformer", 224, 64, 2, 16), against_peers),
+    "swin-64": (Ladder("swin_o_nets", 64, 128, 2), against_peers),
+    "swin-224": (Ladder("swin_o_nets", 224, 16, 2, 8), against_peers),
+    "floor": (replace(SE_64, images=2100, epochs=5), against_floor),
+    "slots": (SE_64, against_one_core),
+}
+
+
+def main(source, *cases):
+    met = []
+    for name in cases or CASES:
+        ladder, measure = CASES[name]
+        print(f"{name}: {ladder}", flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            met += measure(Workload(ladder, source, scratch))
+    sys.exit(not all(met))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as cache, environment({"XDG_CACHE_HOME": cache}):
+        timed("sweep", "demo", "--out", f"{cache}/first", "--set", "tune=null", "--set", "train.epochs=1")
+        main(*sys.argv[1:])  # A machine's first sweep has also made MLflow's empty database and the font cache.
