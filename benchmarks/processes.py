@@ -15,15 +15,19 @@ class Timed:
     printed: str
 
 
-def timed(*arguments, cache=None):
+def timed(*arguments, **options):
+    return timed_python("-m", "kneesearch", *arguments, **options)
+
+
+def timed_python(*arguments, cache=None, status=0):
     environment = os.environ | ({"XDG_CACHE_HOME": str(cache)} if cache else {})
     with tempfile.TemporaryFile("w+") as printed:
         started = time.perf_counter()
-        command = [sys.executable, "-m", "kneesearch", *map(str, arguments)]
+        command = [sys.executable, *map(str, arguments)]
         process = subprocess.Popen(command, stdout=printed, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
+        _, ended, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
-        if status:
+        if os.waitstatus_to_exitcode(ended) != status:
             sys.exit(f"failed: {command}")
         printed.seek(0)
         return Timed(seconds, usage.ru_maxrss / 1024, printed.read())

@@ -31,10 +31,11 @@ TARGETS = {"se_transformer": 3, "swin_o_nets": 2}
 
 
 def peak_flops(dtype):
+    """By PyTorch's own product or by oneDNN's, which convolutions use. On AMD cores they differ twofold."""
     matrix, times = torch.randn(1024, 1024).to(dtype), []
-    for _ in range(20):
+    for given in [matrix, matrix.to_mkldnn()] * 20:
         started = time.perf_counter()
-        matrix @ matrix
+        torch.nn.functional.linear(given, matrix)
         times.append(time.perf_counter() - started)
     return 2 * 1024**3 / min(times)
 

@@ -5,6 +5,7 @@ import pytest
 import torch
 from helpers import QUIET, SMALL_SE, SMALL_SWIN, knee, phantom_task, write_images
 from PIL import ImageOps
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from kneesearch.data.dataset import load_dataset
 from kneesearch.files import read_json
@@ -174,3 +175,25 @@ def test_costs_count_the_recurrent_layers():
     tokens, directions, gates, units, width = 16, 2, 4, 8, 16
     assert with_lstm["flops"] - without["flops"] == 2 * tokens * directions * gates * units * (width + units)
     assert with_lstm["peak_mb"] > without["peak_mb"] > 0
+
+
+class Calls(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.names = []
+
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        self.names.append(function.overloadpacket.__name__)
+        return function(*arguments, **options or {})
+
+
+@pytest.mark.parametrize("model", [SMALL_SE, SMALL_SWIN], ids=lambda model: model["family"])
+def test_no_step_calls_what_would_make_a_gpu_wait(model):
+    """Reading a value, an output whose size depends on values, or a tensor made from Python's data."""
+    settings = small(model, clip_norm=1, loss="ordinal", weight_averaging=True, balance="weights")
+    training, marks = Training(settings, 1, phantom_task(settings), CPU), []
+    with Calls() as calls:
+        training.run_epoch(lambda share: marks.append(len(calls.names)))
+    waits = {"_local_scalar_dense", "nonzero", "masked_select", "bincount", "lift_fresh", "equal", "is_nonzero"}
+    assert waits & set(calls.names[marks[0] : marks[-1]]) == set()
+    assert waits & set(calls.names)
