@@ -1,6 +1,8 @@
 """What the commands print."""
 
+import shutil
 import sys
+import textwrap
 import webbrowser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +21,11 @@ if TYPE_CHECKING:
     from kneesearch.trained.retraining import Retrained
 
 
+def say(sentence: str) -> None:
+    """A terminal would break its lines inside words."""
+    print(textwrap.fill(sentence, shutil.get_terminal_size().columns) if sys.stdout.isatty() else sentence)
+
+
 def show_table(table: tables.Table) -> None:
     console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 400)
     shown = rich.table.Table(box=box.SIMPLE_HEAD, header_style="", pad_edge=False)
@@ -26,7 +33,8 @@ def show_table(table: tables.Table) -> None:
         shown.add_column(name, overflow="fold")
     for row in table.rows:
         shown.add_row(*row)
-    print(f"\n{table.caption}")
+    print()
+    say(table.caption)
     console.print(shown)
 
 
@@ -36,9 +44,9 @@ def show_results(results: dict[str, Any], page: Path | None) -> None:
         show_table(tables.contrasts(results))
     for contrast in results["contrasts"]:
         if contrast["note"]:
-            print(prose.verdict_sentence(contrast, results))
+            say(prose.verdict_sentence(contrast, results))
     for warning in prose.warnings(results):
-        print(warning)
+        say(warning)
     if best := next((v for v in results["variants"] if v["name"] == results.get("best_on_validation")), None):
         metric = results["metric"]
         print(f"Best on validation data: {best['name']} ({metric} {number(best['validation'][metric])})")
@@ -53,7 +61,7 @@ def show_audit(summary: dict[str, Any], page: Path) -> None:
     )
     show_table(tables.audit(summary))
     for warning in prose.audit_warnings(summary) + summary["notes"]:
-        print(warning)
+        say(warning)
     print(f"Page: {page}")
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
@@ -13,7 +14,7 @@ class Served(PythonModel):
     def load_context(self, context: Any) -> None:
         self.model = Model.saved_in(Path(context.artifacts["model"]))
 
-    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]  # MLflow acts on hints.
+    def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """It takes files' contents and never paths, which would let a caller read the server's disk."""
         return self.model.predict([bytes(content) for content in model_input["image"]])
 
