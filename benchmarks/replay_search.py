@@ -1,6 +1,6 @@
 """How many epochs a search needs, on recorded curves of real training (see record_curves.py).
 
-    python benchmarks/replay_search.py [NAME]...
+    python benchmarks/replay_search.py [SEEDS]
 
 A proposed setting gets the curve of the nearest recorded one. The goal is the median, over 50 search seeds, of the
 best validation kappa that 20 full-length random trials find. A search reaches it when the median of its best
@@ -20,7 +20,7 @@ from scipy.spatial import KDTree
 from kneesearch.search.plan import StudyPlan
 from kneesearch.search.study import Study, distribution
 
-SEEDS, TRIALS = 50, 20
+TRIALS = 20
 
 
 class Recorded:
@@ -100,14 +100,14 @@ def best_by_epoch(search, most):
             best[spent:] = np.maximum(best[spent:], found)
 
 
-def main(*names):
+def main(seeds=50):
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     met = []
-    for name in names or MODELS:
+    for name in MODELS:
         recorded = Recorded(name)
         most = TRIALS * recorded.epochs
         medians = {
-            title: np.median([best_by_epoch(search(recorded, seed), most) for seed in range(SEEDS)], 0)
+            title: np.median([best_by_epoch(search(recorded, seed), most) for seed in range(int(seeds))], 0)
             for title, search in SEARCHES.items()
         }
         goal = medians["random search"][-1]

@@ -43,7 +43,7 @@ class FirstBlock(SeparableBlock):
         weight, mean, variance = self.pointwise.weight.flatten(1), norm.running_mean, norm.running_var
         if self.training:
             with torch.autocast(x.device.type, enabled=False):
-                values = x.transpose(0, 1).flatten(1).float()
+                values = x.transpose(0, 1).flatten(1).contiguous().float()
                 count, centre = values.shape[1], values.mean(1)
                 values = values - centre[:, None]
                 covariance = (values[:, None] * values).mean(2)

@@ -48,7 +48,6 @@ def save_views(client: Any, sweep: Any, server: str) -> dict[str, str]:
         state = {
             "searchFilter": f"tags.`{layout.ROLE}` = '{view['role']}' and tags.`{layout.SWEEP}` = '{sweep_id}'",
             "selectedColumns": columns,
-            "columnWidths": dict.fromkeys(columns[: len(metrics)], 170),
             # Sorted by anything but time, the table lists runs flat instead of folded under their parents.
             "orderByKey": f"metrics.`val_selected_{primary}`",
             "orderByAsc": direction(primary) < 0,

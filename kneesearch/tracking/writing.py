@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
 from kneesearch.errors import SweepError
@@ -163,6 +163,9 @@ class Tracker:
     def _upload(self, run_id: str, files: Mapping[str, Path | Callable[[Path], None]]) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             for name, source in files.items():
+                if isinstance(source, Path) and source.name == PurePosixPath(name).name:  # Weights are large.
+                    self._client.log_artifact(run_id, str(source), str(PurePosixPath(name).parent))
+                    continue
                 (target := Path(scratch) / name).parent.mkdir(parents=True, exist_ok=True)
                 if isinstance(source, Path):
                     shutil.copyfile(source, target)

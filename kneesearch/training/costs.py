@@ -52,9 +52,11 @@ def measure_costs(model: nn.Module, batch: Tensor) -> dict[str, float]:
     """
     model.eval()
     weights = list(model.parameters())
+    two, three = (held_for_backward(model, batch[:1].repeat(images, 1, 1, 1)) for images in (2, 3))
+    held = two + (three - two) * (len(batch) - 2)  # Each image adds the same, and a whole batch may take gigabytes.
     return {
         "parameters": sum(weight.numel() for weight in weights),
         "flops": flops(model, batch[:1]),
-        "peak_mb": (held_for_backward(model, batch) + 3 * sum(weight.nbytes for weight in weights)) / 1e6,
+        "peak_mb": (held + 3 * sum(weight.nbytes for weight in weights)) / 1e6,
         "latency_ms": 1000 * latency(model, batch[:1]),
     }

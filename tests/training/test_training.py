@@ -15,7 +15,7 @@ from kneesearch.spec.schema import Data
 from kneesearch.spec.settings import PIPELINE_COMPONENTS, Augment, Settings, Train
 from kneesearch.training import checkpoints
 from kneesearch.training.batches import batch_slices, draw_warps, epoch_order, warp
-from kneesearch.training.costs import measure_costs
+from kneesearch.training.costs import held_for_backward, measure_costs
 from kneesearch.training.execute import execute
 from kneesearch.training.jobs import PREDICTIONS, RECORD, Job
 from kneesearch.training.loop import Training
@@ -197,3 +197,10 @@ def test_no_step_calls_what_would_make_a_gpu_wait(model):
     waits = {"_local_scalar_dense", "nonzero", "masked_select", "bincount", "lift_fresh", "equal", "is_nonzero"}
     assert waits & set(calls.names[marks[0] : marks[-1]]) == set()
     assert waits & set(calls.names)
+
+
+@pytest.mark.parametrize("options", [SMALL_SE, SMALL_SWIN], ids=lambda model: model["family"])
+def test_peak_memory_is_that_of_a_whole_batch(options):
+    model, batch = build(image_size=32, **options), torch.randn(16, 1, 32, 32)
+    costs = measure_costs(model, batch)
+    assert costs["peak_mb"] == pytest.approx((held_for_backward(model, batch) + 12 * costs["parameters"]) / 1e6, 0.01)
