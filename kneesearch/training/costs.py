@@ -52,8 +52,8 @@ def measure_costs(model: nn.Module, batch: Tensor) -> dict[str, float]:
     """
     model.eval()
     weights = list(model.parameters())
-    two, three = (held_for_backward(model, batch[:1].repeat(images, 1, 1, 1)) for images in (2, 3))
-    held = two + (three - two) * (len(batch) - 2)  # Each image adds the same, and a whole batch may take gigabytes.
+    two, six = (held_for_backward(model, batch[:1].repeat(images, 1, 1, 1)) for images in (2, 6))
+    held = two + (six - two) * (len(batch) - 2) / 4  # Each image adds the same; a whole batch may take gigabytes.
     return {
         "parameters": sum(weight.numel() for weight in weights),
         "flops": flops(model, batch[:1]),

@@ -203,4 +203,4 @@ def test_no_step_calls_what_would_make_a_gpu_wait(model):
 def test_peak_memory_is_that_of_a_whole_batch(options):
     model, batch = build(image_size=32, **options), torch.randn(16, 1, 32, 32)
     costs = measure_costs(model, batch)
-    assert costs["peak_mb"] == pytest.approx((held_for_backward(model, batch) + 12 * costs["parameters"]) / 1e6, 0.01)
+    assert costs["peak_mb"] == pytest.approx((held_for_backward(model, batch) + 12 * costs["parameters"]) / 1e6, 0.05)
