@@ -2,7 +2,8 @@
 
     python benchmarks/ladders.py KL_FOLDER [CASE]...
 
-Every model has its default size. The numbers of images and epochs are what two cores can do in minutes.
+The models have their default sizes, and the numbers of images and epochs are what two cores can do in minutes. That is
+too little to learn from, so the case `scores` trains a narrow model on all images.
 """
 
 import os
@@ -12,6 +13,7 @@ import tempfile
 from dataclasses import replace
 
 from processes import at_least, check, timed
+from record_curves import MODELS
 from workloads import Ladder, Workload
 
 from kneesearch.search.local_ray import environment
@@ -19,15 +21,23 @@ from kneesearch.search.local_ray import environment
 SE_64 = Ladder("se_transformer", 64, 700, 2)
 
 
+def no_worse(own, peer):
+    losses = own.scores.test_loss, peer.scores.test_loss
+    excess = (losses[0].mean() - losses[1].mean()) / sum(each.sem() ** 2 for each in losses) ** 0.5
+    return check("test loss above the expert's, in standard errors", excess, 2)
+
+
+def scores_when_it_learns(work):
+    return [no_worse(work.sweep(), work.time("expert", "peers.py", "expert", work.runs, "OUT"))]
+
+
 def against_peers(work):
     own = work.sweep()
     expert, documented = (work.time(peer, "peers.py", peer, work.runs, "OUT") for peer in ("expert", "documented"))
-    losses = own.scores.test_loss, expert.scores.test_loss
-    excess = (losses[0].mean() - losses[1].mean()) / sum(each.sem() ** 2 for each in losses) ** 0.5
     return [
         at_least("against the documented stack", documented.seconds / own.seconds, 3),
         at_least("against the expert", expert.seconds / own.seconds, 2),
-        check("test loss above the expert's, in standard errors", excess, 2),
+        no_worse(own, expert),
     ]
 
 
@@ -56,8 +66,9 @@ CASES = {
     "se-224": (Ladder("se_transformer", 224, 64, 2, 16), against_peers),
     "swin-64": (Ladder("swin_o_nets", 64, 128, 2), against_peers),
     "swin-224": (Ladder("swin_o_nets", 224, 16, 2, 8), against_peers),
+    "scores": (Ladder("se_transformer", 48, 5778, 4, narrow=MODELS["se_transformer"]), scores_when_it_learns),
     "floor": (replace(SE_64, images=2100, epochs=5), against_floor),
-    "slots": (SE_64, against_one_core),
+    "slots": (replace(SE_64, epochs=3), against_one_core),
 }
 
 

@@ -25,6 +25,8 @@ class Ladder:
     """For training. A seventh as many validate, and two sevenths test, as in the KL set; at least one of each grade."""
     epochs: int
     batch: int = 32
+    narrow: dict | None = None
+    """Options of the model. With them, there is no ladder but one variant."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ class Workload:
         self.spec, self.runs = self.folder / "spec.json", self.folder / "runs.json"
         spec = {
             "data": {"path": str(data), "image_size": ladder.size},
-            "model": {"family": ladder.family},
+            "model": {"family": ladder.family} | (ladder.narrow or {}),
+            "ablation": {"components": [] if ladder.narrow else None},
             "train": {"epochs": ladder.epochs, "batch_size": ladder.batch, "warmup": 0, "select": "brier"},
         }
         spec["train"]["lr"] = 1e-3 if ladder.family == "se_transformer" else 1e-4
