@@ -7,7 +7,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install $(PIP_FLAGS) --quiet --editable ".[test,lint]"
+	$(BIN)/pip install --quiet --editable ".[test,lint]"
 	touch $@
 
 demo: install

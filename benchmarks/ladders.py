@@ -63,12 +63,12 @@ def against_one_core(work):
 
 CASES = {
     "se-64": (SE_64, against_peers),
-    "se-224": (Ladder("se_transformer", 224, 64, 2, 16), against_peers),
+    "se-224": (Ladder("se_transformer", 224, 32, 2, 16), against_peers),
     "swin-64": (Ladder("swin_o_nets", 64, 128, 2), against_peers),
     "swin-224": (Ladder("swin_o_nets", 224, 16, 2, 8), against_peers),
     "scores": (Ladder("se_transformer", 48, 5778, 4, narrow=MODELS["se_transformer"]), scores_when_it_learns),
-    "floor": (replace(SE_64, images=2100, epochs=5), against_floor),
-    "slots": (replace(SE_64, epochs=3), against_one_core),
+    "floor": (replace(SE_64, images=2100, epochs=4), against_floor),
+    "slots": (replace(SE_64, epochs=6), against_one_core),
 }
 
 

@@ -57,6 +57,7 @@ def main(peer, runs, out):
         run_config=tune.RunConfig(
             storage_path=str(out),
             callbacks=[MLflowLoggerCallback(f"sqlite:///{out}/mlflow.db", experiment_name=peer)],
+            failure_config=tune.FailureConfig(max_failures=2),  # Now and then, a trainer loses one of its actors.
             verbose=0,
         ),
     ).fit()

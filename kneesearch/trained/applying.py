@@ -16,7 +16,7 @@ from kneesearch.models import Classifier
 from kneesearch.progress import Progress
 from kneesearch.severity import label_key
 from kneesearch.tables import SUFFIXES
-from kneesearch.trained.model import Model
+from kneesearch.trained.model import Model, batches
 from kneesearch.training.batches import to_scoring_input
 from kneesearch.training.explain import grad_cam, picture
 
@@ -75,17 +75,18 @@ def predict_files(model: Model, sources: list[str], progress: Progress) -> pd.Da
     return table.rename_axis("image").reset_index()
 
 
-def overlay(model: Model, pixels: np.ndarray, label: int) -> bytes:
-    """The mean Grad-CAM of the members that see the image as the first does."""
-    maps, inputs = [], model.inputs([pixels])
+def overlays(model: Model, inputs: list[torch.Tensor], labels: list[int]) -> list[bytes]:
+    """The mean Grad-CAM of the members that see the images as the first does."""
+    maps = []
     for member, network, x in zip(model.members, model.networks, inputs, strict=True):
         if member.settings.preprocess == model.members[0].settings.preprocess:
             if not isinstance(network.model, Classifier):
                 raise NotImplementedError("it is no subclass of kneesearch.models.Classifier")
-            wanted = torch.tensor([label], device=x.device)
-            maps.append(grad_cam(network.model, to_scoring_input(x, member.settings), wanted)[0])
+            wanted = torch.tensor(labels, device=x.device)
+            maps.append(grad_cam(network.model, to_scoring_input(x, member.settings), wanted))
     heat = torch.stack(maps).mean(0)
-    return picture(inputs[0][0].cpu().numpy(), (heat / heat.max().clamp_min(1e-12)).cpu().numpy())
+    heat = heat / heat.amax((1, 2), keepdim=True).clamp_min(1e-12)
+    return list(map(picture, inputs[0].cpu().numpy(), heat.cpu().numpy()))
 
 
 def explain_files(model: Model, sources: list[str], label: str | None, out: Path, progress: Progress) -> list[Path]:
@@ -94,14 +95,18 @@ def explain_files(model: Model, sources: list[str], label: str | None, out: Path
     if label is not None and label_key(label) not in keys:
         raise InputError(f"--class: the model has no class '{label}'. {suggest(label, model.classes)}")
     written = []
-    for name, pixels in Readable(sources, progress):
-        index = int(model.probabilities([pixels]).argmax()) if label is None else keys.index(label_key(label))
-        parts = [part for part in Path(name).parts if part not in (Path(name).anchor, "..")]
-        written.append(out.joinpath(*parts[:-1], f"{parts[-1]}.{model.classes[index].replace('/', '-')}.jpg"))
+    for batch in batches(Readable(sources, progress)):
+        inputs = model.inputs([pixels for _, pixels in batch])
+        called = (
+            model.answer(inputs).argmax(1).tolist() if label is None else [keys.index(label_key(label))] * len(batch)
+        )
         try:
-            content = overlay(model, pixels, index)
+            contents = overlays(model, inputs, called)
         except NotImplementedError as error:
             raise InputError(f"'{model.variant}' has no Grad-CAM: {error}") from None
-        with atomic(written[-1]) as scratch:
-            scratch.write_bytes(content)
+        for (name, _), index, content in zip(batch, called, contents, strict=True):
+            parts = [part for part in Path(name).parts if part not in (Path(name).anchor, "..")]
+            written.append(out.joinpath(*parts[:-1], f"{parts[-1]}.{model.classes[index].replace('/', '-')}.jpg"))
+            with atomic(written[-1]) as scratch:
+                scratch.write_bytes(content)
     return written

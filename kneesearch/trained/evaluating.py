@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from kneesearch.data.audit import Audit, audit, connect, person_key
 from kneesearch.data.dataset import Dataset, check_readable
-from kneesearch.data.images import read_image
-from kneesearch.data.scan import scan
+from kneesearch.data.scan import image_threads, scan
 from kneesearch.errors import InputError
 from kneesearch.progress import Progress
 from kneesearch.report.writing import write_report
@@ -20,7 +20,7 @@ from kneesearch.stats.predictions import load_predictions
 from kneesearch.stats.results import analyse
 from kneesearch.tables import read_own_csv, write_csv
 from kneesearch.trained.catalogue import VALIDATION, Finished
-from kneesearch.trained.model import Model
+from kneesearch.trained.model import BATCH, Model
 
 DISTINCTIVE_ID = 6
 """Two sites both have a patient 17. From this many characters on, an equal id counts as one person."""
@@ -45,17 +45,24 @@ def overlap(own: Dataset, other: Audit, warped: bool, progress: Progress) -> pd.
 
 
 def predict_cells(sweep: Finished, images: pd.DataFrame, root: Path, progress: Progress) -> pd.DataFrame:
-    """With cross-validation, a seed's answer is the mean of its folds' models."""
+    """With cross-validation, a seed's answer is the mean of its folds' models. Runs share the decoded images."""
     cells = defaultdict(list)
     for cell in sweep.catalogue.cells:
         cells[cell.variant, cell.seed].append(cell)
-    tables = []
+    tables, prepared = [], {}
     for done, ((variant, seed), own) in enumerate(cells.items()):
         progress.update("Scoring runs", done, len(cells))
-        answers = Model.of(sweep, own).predict(read_image(root / name) for name in images.image)
-        tables.append(images.assign(variant=variant, seed=seed).join(answers.drop(columns="prediction")))
+        model = Model.of(sweep, own)
+        for member in model.members:
+            if (steps := member.settings.preprocess) not in prepared:
+                with image_threads() as pool:
+                    made = list(pool.map(model.preparation(member), (root / name for name in images.image)))
+                prepared[steps] = torch.from_numpy(np.stack(made)).split(BATCH)
+        inputs = zip(*(prepared[member.settings.preprocess] for member in model.members), strict=True)
+        answers = pd.DataFrame(np.concatenate(list(map(model.answer, inputs))), columns=model.classes).add_prefix("p_")
+        tables.append(images.assign(variant=variant, seed=seed).join(answers))
     progress.update("Scoring runs", len(cells), len(cells))
-    return pd.concat(tables)[["variant", "seed", *images, *answers.columns[1:]]]
+    return pd.concat(tables)[["variant", "seed", *images, *answers]]
 
 
 def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, progress: Progress) -> dict[str, Any]:

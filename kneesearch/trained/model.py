@@ -1,11 +1,12 @@
 """Trained runs, ready for new images."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,13 @@ FORMAT = 1
 DESCRIPTION = "model.json"
 BATCH = 32
 Image: TypeAlias = str | os.PathLike[str] | bytes | np.ndarray
+Item = TypeVar("Item")
+
+
+def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    waiting = iter(items)
+    while batch := list(islice(waiting, BATCH)):
+        yield batch
 
 
 @dataclass(frozen=True)
@@ -114,13 +122,15 @@ class Model:
         return [made[member.settings.preprocess].to(self.device) for member in self.members]
 
     @torch.no_grad()
+    def answer(self, inputs: Iterable[torch.Tensor]) -> np.ndarray:
+        """The mean probabilities, from each member's prepared batch."""
+        answers = [network(x.to(self.device)) for network, x in zip(self.networks, inputs, strict=True)]
+        return torch.stack(answers).mean(0).cpu().numpy()
+
     def probabilities(self, images: Iterable[Image]) -> np.ndarray:
         """(images, classes). An image is a path, a file's content, or a 2-D array of bytes."""
-        found, waiting = [np.empty((0, len(self.classes)), np.float32)], iter(images)
-        while batch := [as_radiograph(image) for _, image in zip(range(BATCH), waiting, strict=False)]:
-            answers = [network(x) for network, x in zip(self.networks, self.inputs(batch), strict=True)]
-            found.append(torch.stack(answers).mean(0).cpu().numpy())
-        return np.concatenate(found)
+        found = (self.answer(self.inputs(batch)) for batch in batches(map(as_radiograph, images)))
+        return np.concatenate([np.empty((0, len(self.classes)), np.float32), *found])
 
     def predict(self, images: Image | Iterable[Image]) -> pd.DataFrame:
         """A row for each image, with the likeliest class as `prediction` and a column `p_<class>` for each."""
