@@ -41,24 +41,20 @@ def against_peers(work):
     ]
 
 
-def against_floor(work):
+def against_itself(work):
+    """A sweep of three minutes. In one of ten, the same start-up weighs less."""
     printed = timed("sweep", work.spec, "--dry-run").printed
     hours, minutes, seconds = map(int, re.search(r"(\d+):(\d\d):(\d\d)", printed).groups())
     own, floor = work.sweep(), work.time("floor", "floor.py", work.spec, "OUT")
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    alone = work.sweep("on one core")
+    os.sched_setaffinity(0, cores)
     return [
         check("less its report, against the floor", own.less_report / floor.seconds, 1.1),
         check("error of --dry-run", abs((3600 * hours + 60 * minutes + seconds) / own.seconds - 1), 0.3),
+        at_least("against one slot on one core", alone.seconds / own.seconds, 0.9 * len(cores)),
     ]
-
-
-def against_one_core(work):
-    cores = sorted(os.sched_getaffinity(0))
-    seconds = []
-    for count in (2, 1):
-        os.sched_setaffinity(0, cores[:count])
-        seconds.append(work.sweep(f"{count} core(s)").less_report)
-    os.sched_setaffinity(0, cores)
-    return [at_least("two slots against one, less the report", seconds[1] / seconds[0], 1.8)]
 
 
 CASES = {
@@ -67,8 +63,7 @@ CASES = {
     "swin-64": (Ladder("swin_o_nets", 64, 128, 2), against_peers),
     "swin-224": (Ladder("swin_o_nets", 224, 16, 2, 8), against_peers),
     "scores": (Ladder("se_transformer", 48, 5778, 4, narrow=MODELS["se_transformer"]), scores_when_it_learns),
-    "floor": (replace(SE_64, images=2100, epochs=4), against_floor),
-    "slots": (replace(SE_64, epochs=6), against_one_core),
+    "floor": (replace(SE_64, epochs=7), against_itself),
 }
 
 

@@ -78,14 +78,14 @@ def serve(store: Store, port: int, artifacts: str | None = None) -> Iterator[sub
     settings = PRIVATE | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
     with tempfile.TemporaryFile("w+") as log:
         server = subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log)
-        started = []
+        started = []  # Its children, which outlive it if it is killed.
         try:
             while not listening(port):
                 if server.poll() is not None:
                     log.seek(0)
                     raise SweepError(f"the MLflow server did not start: {log.read()[-500:]}")
+                started = psutil.Process(server.pid).children(recursive=True)
                 time.sleep(0.2)
-            started = psutil.Process(server.pid).children(recursive=True)  # They outlive a server that is killed.
             yield server
         finally:
             if server.poll() is None:
