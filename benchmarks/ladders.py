@@ -42,7 +42,7 @@ def against_peers(work):
 
 
 def against_itself(work):
-    """A sweep of three minutes. In one of ten, the same start-up weighs less."""
+    """A sweep of four minutes. In one of ten, the same start-up weighs less."""
     printed = timed("sweep", work.spec, "--dry-run").printed
     hours, minutes, seconds = map(int, re.search(r"(\d+):(\d\d):(\d\d)", printed).groups())
     own, floor = work.sweep(), work.time("floor", "floor.py", work.spec, "OUT")
@@ -59,7 +59,7 @@ def against_itself(work):
 
 CASES = {
     "se-64": (SE_64, against_peers),
-    "se-224": (Ladder("se_transformer", 224, 32, 2, 16), against_peers),
+    "se-224": (Ladder("se_transformer", 224, 64, 2, 16), against_peers),
     "swin-64": (Ladder("swin_o_nets", 64, 128, 2), against_peers),
     "swin-224": (Ladder("swin_o_nets", 224, 16, 2, 8), against_peers),
     "scores": (Ladder("se_transformer", 48, 5778, 4, narrow=MODELS["se_transformer"]), scores_when_it_learns),
