@@ -79,5 +79,6 @@ def main(source, *cases):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as cache, environment({"XDG_CACHE_HOME": cache}):
+        # A machine's first sweep also makes MLflow's empty database and the font cache, so it is not compared.
         timed("sweep", "demo", "--out", f"{cache}/first", "--set", "tune=null", "--set", "train.epochs=1")
-        main(*sys.argv[1:])  # A machine's first sweep has also made MLflow's empty database and the font cache.
+        main(*sys.argv[1:])

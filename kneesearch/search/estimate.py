@@ -78,7 +78,7 @@ def estimate(plan: Plan, progress: Progress) -> Estimate:
     def epoch(name: str) -> float:
         return timed[backbone_of[name]][0] * (sizes["train"] + FORWARD_SHARE * sizes["val"])
 
-    left = [(study, study.tune.trials_per_variant - len(read_trials(study))) for study in plan.studies]
+    left = [(study, study.budget - len(read_trials(study))) for study in plan.studies]
     tuning = sum(epoch(study.owner) * expected_epochs(study, trials) for study, trials in left)
     done = [run.variant for run in plan.runs() if run.done]
     each = len(spec.seeds) * len(plan.folds)
@@ -92,7 +92,7 @@ def estimate(plan: Plan, progress: Progress) -> Estimate:
         heapq.heapreplace(busy_until, busy_until[0] + seconds)
     caches = {plan.dataset.decoded(settings.preprocess, progress) for settings in backbones.values()}
     return Estimate(
-        trials=sum(study.tune.trials_per_variant for study in plan.studies),
+        trials=sum(study.budget for study in plan.studies),
         runs=each * len(variants),
         runs_done=len(done),
         slots=count,

@@ -7,6 +7,9 @@ from kneesearch.files import read_json
 from kneesearch.search.plan import StudyPlan
 from kneesearch.training.curves import Curve
 
+WORST_MERIT = -1e9
+"""What a rung records for a score that is not a number."""
+
 
 @dataclass
 class TrialRecord:

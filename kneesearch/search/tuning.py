@@ -16,7 +16,7 @@ from ray.tune.search import Searcher
 from kneesearch.errors import InputError, StorageError, SweepError, some
 from kneesearch.search.plan import Plan, StudyPlan
 from kneesearch.search.study import Study, conclude
-from kneesearch.search.trials import TrialRecord, read_trials
+from kneesearch.search.trials import WORST_MERIT, TrialRecord, read_trials
 from kneesearch.search.workers import Workers
 from kneesearch.spec.validation import describe
 from kneesearch.training.curves import mean_curve, merit
@@ -25,7 +25,6 @@ from kneesearch.training.jobs import Job, Outcome
 HOPELESS_AFTER = 8
 """A sweep stops when this many trials, and at least one of each study, have failed and none has worked."""
 UNFINISHED = "unfinished"
-WORST_MERIT = -1e9
 RELAY_RESTARTS = 3
 OnProgress = Callable[[float, int], None]
 OnTrial = Callable[[StudyPlan, TrialRecord], None]
@@ -57,7 +56,7 @@ class Tuning:
         self.plan, self.workers, self.folder = plan, workers, workers.folder
         self.on_progress, self.on_trial = on_progress, on_trial
         self.studies = [Study(study, read_trials(study)) for study in plan.studies if study.conclusion() is None]
-        self.budget = self.studies[0].plan.tune.trials_per_variant
+        self.budget = self.studies[0].plan.budget
         self.attempts: dict[str, Attempt] = {}
         self._all_studies = len(plan.studies)
         self._shown = 0.0
