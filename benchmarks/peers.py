@@ -6,6 +6,7 @@
 Tune function on reused actors. Both run one trial on each core, and log through Ray's MLflow callback.
 """
 
+import ctypes
 import json
 import sys
 from pathlib import Path
@@ -21,6 +22,8 @@ def expert(config):
     from plain import plain_run
 
     plain_run(config["run"], tune.report)
+    # Each trial runs in a new thread, with a heap of its own. Untrimmed, those grow to 11 GB for Swin-O-NETS.
+    ctypes.CDLL(None).malloc_trim(0)
 
 
 def train_loop(config):

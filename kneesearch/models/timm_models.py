@@ -61,6 +61,7 @@ class Timm(Classifier):
         # Some of timm's heads scale their start by the number of classes, which with few gives huge logits.
         if isinstance(head := self.net.get_classifier(), nn.Linear):
             nn.init.normal_(head.weight, std=0.01)
+        self.matrix_bound = all(layer.groups == 1 for layer in self.net.modules() if isinstance(layer, nn.Conv2d))
 
     def feature_map(self, images: Tensor) -> Tensor:
         return self.net.forward_features(grey(images))

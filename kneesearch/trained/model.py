@@ -21,7 +21,7 @@ from kneesearch.models import build
 from kneesearch.spec.settings import Preprocess, Settings
 from kneesearch.trained.catalogue import Cell, Finished
 from kneesearch.training import checkpoints
-from kneesearch.training.device import find_device
+from kneesearch.training.device import find_device, scoring
 from kneesearch.training.jobs import HEAD, WEIGHTS
 from kneesearch.training.predict import Answer
 
@@ -121,10 +121,10 @@ class Model:
         made = {steps: torch.tensor(np.stack(list(map(each, images)))) for steps, each in by_steps.items()}
         return [made[member.settings.preprocess].to(self.device) for member in self.members]
 
-    @torch.no_grad()
     def answer(self, inputs: Iterable[torch.Tensor]) -> np.ndarray:
         """The mean probabilities, from each member's prepared batch."""
-        answers = [network(x.to(self.device)) for network, x in zip(self.networks, inputs, strict=True)]
+        with scoring(self.device):
+            answers = [network(x.to(self.device)) for network, x in zip(self.networks, inputs, strict=True)]
         return torch.stack(answers).mean(0).cpu().numpy()
 
     def probabilities(self, images: Iterable[Image]) -> np.ndarray:

@@ -1,11 +1,15 @@
 """The device that a model trains on."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 
 from kneesearch.spec.settings import Train
 
@@ -40,3 +44,25 @@ def training_dtype(model: nn.Module, train: Train) -> torch.dtype:
 
 def precision(device: torch.device, dtype: torch.dtype) -> AbstractContextManager:
     return nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype)
+
+
+class LinearByOneDNN(TorchFunctionMode):
+    """PyTorch gives float32 products to MKL, which runs at half of oneDNN's speed on AMD cores.
+
+    oneDNN's has no gradient and is slow to start, so it gets only the layers that run on many positions of an image.
+    """
+
+    def __torch_function__(self, function: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function is F.linear and not kwargs and len(args) == 3:
+            x, weight, _ = args
+            if x.ndim > 2 and x.dtype == torch.float32 and weight.ndim == 2 and weight.numel() >= 2**13:
+                return torch.ops.mkldnn._linear_pointwise(*args, "none", [], "")
+        return function(*args, **kwargs or {})
+
+
+@contextmanager
+def scoring(device: torch.device) -> Iterator[None]:
+    """For running a model without gradients."""
+    has_both = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+    with torch.no_grad(), LinearByOneDNN() if device.type == "cpu" and has_both else nullcontext():
+        yield

@@ -13,7 +13,7 @@ from kneesearch.models import build
 from kneesearch.models.classifier import Parts
 from kneesearch.models.windows import SwinBlock
 from kneesearch.spec.families import FAMILIES
-from kneesearch.training.device import precision
+from kneesearch.training.device import precision, scoring
 
 SUBSETS = [
     base | dict(zip(components, on, strict=True))
@@ -146,3 +146,19 @@ def test_bfloat16_gives_nearly_the_outputs_and_gradients_of_float32(options):
     (logits, gradients), (rounded, rounded_gradients) = results
     torch.testing.assert_close(rounded, logits, atol=0.03, rtol=0)
     assert torch.cosine_similarity(gradients, rounded_gradients, 0) > 0.99
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"family": "se_transformer"},
+        {"family": "swin_o_nets", "depths": [2, 2]},
+        {"family": "timm", "name": "vit_tiny_patch16_224"},
+    ],
+)
+def test_scoring_takes_the_faster_product_and_gives_the_same_outputs(options):
+    model, x = seeded(image_size=48, **options).eval(), torch.randn(3, 1, 48, 48)
+    with torch.profiler.profile() as profile, scoring(x.device):
+        scored = model(x)
+    torch.testing.assert_close(scored, model(x))
+    assert any("_linear_pointwise" in event.name for event in profile.events()) == torch.backends.mkl.is_available()
