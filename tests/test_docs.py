@@ -1,10 +1,11 @@
 import re
 import shlex
+import tomllib
 from pathlib import Path
 
 import pytest
 import typer
-from helpers import documented_commands
+from helpers import call_cli, documented_commands
 
 import kneesearch
 from kneesearch import load_spec
@@ -31,6 +32,11 @@ def test_the_manuals_commands_exist_with_their_options(line):
     while hasattr(command, "commands"):
         command = command.commands[arguments.pop(0)]
     assert command.make_context(command.name, arguments).params
+
+
+def test_the_version_is_the_projects():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    assert call_cli("--version").stdout == f"kneesearch {project['version']}\n"
 
 
 def test_every_public_name_is_documented():

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from kneesearch.errors import some
 from kneesearch.report.numbers import absent, interval, level, number, p_value
-from kneesearch.stats.names import TITLES
+from kneesearch.stats.names import MIN_SEEDS, TITLES
 
 Results = dict[str, Any]
 
@@ -53,8 +54,20 @@ def audit_warnings(audit: dict[str, Any]) -> list[str]:
     return found
 
 
+def at_chance(variant: dict[str, Any]) -> bool:
+    """MCC is 0 for any constant or random answer. Below three seeds, its interval is too wide to go by."""
+    mcc = variant["metrics"]["mcc"]
+    tested = len(variant["seeds"]) >= MIN_SEEDS and not absent(mcc["ci_low"])
+    return (mcc["ci_low"] if tested else mcc["mean"] or 0) <= 0
+
+
 def warnings(results: Results) -> list[str]:
     found = audit_warnings(results["audit"]) if "audit" in results else []
+    if unlearnt := [v["name"] for v in results["variants"] if "metrics" in v and at_chance(v)]:
+        found.append(
+            f"Not shown to beat always answering one class: {some(unlearnt, 8)}. A contrast between models that "
+            "have learnt nothing says nothing of their components."
+        )
     if results["exploratory"]:
         found.append(f"All verdicts are exploratory, because {' and '.join(results['exploratory'])}.")
     return found + results["notes"]

@@ -64,6 +64,8 @@ def tuning_results(logged: Logged) -> dict[str, Any]:
         "kneesearch.tune.final_runs does them" if (facts["tuning"] or {}).get("own") else "Its sweep command does them"
     )
     note = f"There is no test score or verdict yet: all {len(facts['missing'])} final runs are missing. {how}."
+    if not described["spec"]["seeds"]:
+        note = "The spec has no seeds, so these are validation scores only. With seeds, the final runs follow."
     return facts | {
         "format": FORMAT,
         "metric": described["analysis"]["metric"],

@@ -88,12 +88,14 @@ def papers_method(results: Results) -> Table:
     for contrast in results["contrasts"]:
         test = contrast["paired_t_test"]
         sizes = [number(test["mean"], "+.3f"), number(test["sd"]), number(test["effect_size"], "+.2f")]
-        rows.append([*pair(contrast), *sizes, p_value(test["shapiro_p"]), p_value(test["p_value"])])
+        rows.append(
+            [*pair(contrast), *sizes, p_value(test["shapiro_p"]), p_value(test["p_value"]), contrast["verdict"]]
+        )
     return Table(
         "The SE-Transformer paper's method, for comparison: a paired t-test over seeds, not adjusted. It ignores "
         "which patients are in the test set, and so finds too much. A Shapiro-Wilk p below 0.05 speaks against "
         "normal differences.",
-        ["variant", "reference", "mean", "SD", "Cohen's d", "Shapiro-Wilk p", "t-test p"],
+        ["variant", "reference", "mean", "SD", "Cohen's d", "Shapiro-Wilk p", "t-test p", "our verdict"],
         rows,
     )
 

@@ -1,5 +1,8 @@
 """Checks that need torch, made before anything starts. Most specs need none of them."""
 
+from math import prod
+from typing import Any
+
 from kneesearch.data.preprocess import input_shape
 from kneesearch.errors import InputError
 from kneesearch.plugins import plug_in
@@ -10,6 +13,7 @@ from kneesearch.spec.designs import design_of
 from kneesearch.spec.schema import Resources, Spec
 
 SURE_TO_BUILD = ("se_transformer", "swin_o_nets", "cnn")
+MOST_UNSEEN = 0.1
 
 
 def check_gpus(resources: Resources) -> None:
@@ -17,6 +21,20 @@ def check_gpus(resources: Resources) -> None:
         import torch
 
         fit_slots(resources, [this_machine(resources, torch.cuda.device_count())])
+
+
+def check_patches(name: str, model: Any, shape: tuple[int, int]) -> None:
+    """timm's vision transformers drop what is left beyond their last whole patch, without a word."""
+    embedding = getattr(getattr(model, "net", None), "patch_embed", None)
+    patch = getattr(embedding, "patch_size", None)
+    if not isinstance(patch, tuple) or getattr(embedding, "dynamic_img_pad", True):
+        return
+    share = 1 - prod(side - side % step for side, step in zip(shape, patch, strict=True)) / prod(shape)
+    if share > MOST_UNSEEN:
+        raise InputError(
+            f"model: the variant '{name}' would never see {share:.0%} of each image, as its patches do not divide "
+            f"{shape} pixels. Change data.image_size, or patch_size in the model's arguments."
+        )
 
 
 def check_models(spec: Spec) -> None:
@@ -34,9 +52,11 @@ def check_models(spec: Spec) -> None:
         shape = input_shape(spec.data.image_size, variant.settings.preprocess)
         try:
             with torch.no_grad():
-                logits = models.build(num_classes=3, image_size=shape, **model).eval()(torch.zeros(2, 1, *shape))
+                built = models.build(num_classes=3, image_size=shape, **model).eval()
+                logits = built(torch.zeros(2, 1, *shape))
             if logits.shape != (2, 3):
                 raise ValueError(f"it maps 2 images of 3 classes to the shape {tuple(logits.shape)}")
+            check_patches(name, built, shape)
         except InputError:
             raise
         except Exception as error:  # Other people's models raise all kinds.

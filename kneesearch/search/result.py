@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from kneesearch.errors import InputError
 from kneesearch.files import read_json
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ class SweepResult:
     @property
     def best_variant(self) -> str:
         """The variant with the best mean on the validation data."""
+        if "best_on_validation" not in self.results:
+            raise InputError("this sweep has no final run. Its `trials` hold the validation scores.")
         return self.results["best_on_validation"]
 
     @cached_property

@@ -77,24 +77,23 @@ def store_for(spec: Spec, folder: SweepFolder) -> Store:
     return store
 
 
-def begin(plan: Plan, folder: SweepFolder) -> Store:
+def begin(plan: Plan, folder: SweepFolder, store: Store) -> None:
     """Mark the folder's outputs as out of date, and say where this plan is logged."""
-    store = store_for(plan.spec, folder)
     folder.remember(published=None, tracking_uri=store.uri, experiment=store.experiment)
     write_split(plan, folder)
-    return store
 
 
 def run_plan(plan: Plan, folder: SweepFolder, progress: Progress) -> None:
-    uri = store_for(plan.spec, folder).uri
+    store = store_for(plan.spec, folder)
     repair(folder, progress)
     survey(plan, folder.status)
     outputs = ["report/report.json", "report/report.html", "predictions.csv", "split.csv", "runs.json", "mlflow.db"]
-    whole = not uri and all((folder.path / name).exists() for name in outputs)  # A server may have lost something.
+    # A server may have lost something.
+    whole = not store.uri and all((folder.path / name).exists() for name in outputs)
     if whole and folder.state.get("published") == fingerprint(plan) and not work_left(plan, folder.status):
         progress.say("This sweep is finished already.")
         return
-    store = begin(plan, folder)
+    begin(plan, folder, store)
     try:
         with Tracker(store, progress) as tracker:
             driver = Driver(plan, folder, Publisher(plan, folder, tracker), progress)
@@ -102,7 +101,7 @@ def run_plan(plan: Plan, folder: SweepFolder, progress: Progress) -> None:
             if finished := finished_outputs(plan):
                 write_predictions(finished, plan.dataset.table, folder.path / "predictions.csv")
                 write_catalogue(plan, finished, folder.path)
-        if finished:
+        if finished or not plan.spec.seeds:
             from kneesearch.report.building import report_sweep
 
             progress.say("Writing the report")

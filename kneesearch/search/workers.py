@@ -26,6 +26,7 @@ from kneesearch.search.trainer import NOT_NEEDED, Briefing, SlotTrainer
 
 FAILED_STARTS = 3
 SECONDS_TO_END = 20
+KILLED_FOR_MEMORY = "running low on memory"
 
 
 class Workers:
@@ -59,6 +60,9 @@ class Workers:
         self._numbers = itertools.count()
         self._threads: list[threading.Thread] = []
         self._most = 1
+        self._may_shrink = own_ray and not self.slots.asked
+        self._ceiling = sys.maxsize
+        """The most slots that this machine's memory may hold, from those that it did not."""
         self._failed_starts = 0
         self._failure = ""
         self._closing = False
@@ -97,22 +101,27 @@ class Workers:
         """
         self.folder.heartbeat.check()
         load = ray.get(self.board.load.remote())
-        self.room = max(1, self.slots.count(alive_nodes()), self.slots.count(self._launchable))
+        fitting = max(self.slots.count(alive_nodes()), self.slots.count(self._launchable))
+        self.room = max(1, min(fitting, self._ceiling))
         self.grow(load.jobs)
         self.folder.status.slots = load.slots
         return load.under_way
 
     def _run_slot(self, slot: int) -> None:
-        cause = ""
+        cause, crowded = "", False
         try:
             SlotTrainer(self._briefing, slot, self.storage).fit()
         except Exception as error:  # Ray has many names for a process that is gone.
             lines = str(error).strip().splitlines() or [repr(error)]
             if NOT_NEEDED not in str(error):
                 cause = next((line for line in lines if "memory" in line.lower()), lines[-1])[:300]
+            crowded = KILLED_FOR_MEMORY in str(error)
         if self._closing:
             return
-        if cause:
+        if crowded and self._may_shrink and self.room > 1:
+            self.room = self._ceiling = max(1, min(self.room, len(self._threads)) - 1)
+            self.progress.say(f"Memory ran low, so the sweep goes on with {self.room} slot(s).")
+        elif cause:
             self.progress.say(f"A slot was lost: {cause}")
         with suppress(ray.exceptions.RayError):  # The board is gone once the sweep has ended.
             if ray.get(self.board.ended.remote(slot, cause)):

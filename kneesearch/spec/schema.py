@@ -167,14 +167,21 @@ class Spec(Settings):
     data: Data
     ablation: Ablation = Ablation()
     tune: Tune | None = None
-    seeds: Annotated[list[Seed], listed, Field(min_length=1), AfterValidator(distinct)] = Field(
+    seeds: Annotated[list[Seed], listed, AfterValidator(distinct)] = Field(
         default_factory=lambda: [42, 123, 456, 789, 1011]
     )
+    """Of the final runs. With none, a sweep ends after tuning and scores no test image."""
     report: Report = Report()
     resources: Resources = Resources()
     tracking: Tracking = Tracking()
     max_hours: PositiveFloat | None = None
     """Stop after this long, ready to resume."""
+
+    @model_validator(mode="after")
+    def _something_to_do(self) -> Self:
+        if not (self.seeds or self.tune):
+            raise ValueError("with no seeds a sweep only tunes, so give either seeds or tune.space")
+        return self
 
     @property
     def default_out(self) -> str:

@@ -8,10 +8,9 @@ import numpy as np
 
 from kneesearch.stats.analysis import Analysis, Contrast
 from kneesearch.stats.inference import Estimate, holm, paired_t_test
-from kneesearch.stats.names import ON_PROBABILITIES, direction
+from kneesearch.stats.names import MIN_SEEDS, ON_PROBABILITIES, direction
 from kneesearch.stats.predictions import Predictions
 
-MIN_SEEDS = 3
 MIN_DIFFERING_PATIENTS = 10
 # A variant's (seeds, 1 + patients) values of one metric.
 Values = Callable[[str], np.ndarray]

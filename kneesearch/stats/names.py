@@ -2,6 +2,8 @@
 
 from kneesearch.errors import suggest
 
+MIN_SEEDS = 3
+"""For a test."""
 PER_CLASS = ("precision", "recall", "specificity", "f1", "mcc", "auc")
 TITLES = {
     "accuracy": "accuracy",

@@ -15,7 +15,7 @@ from kneesearch.search.folder import open_folder
 from kneesearch.search.publishing import Publisher
 from kneesearch.search.result import SweepResult
 from kneesearch.search.study import conclude
-from kneesearch.search.sweeping import begin, prepare, run_plan
+from kneesearch.search.sweeping import begin, prepare, run_plan, store_for
 from kneesearch.search.trials import TrialRecord, read_trials
 from kneesearch.spec.loading import SpecSource
 from kneesearch.tracking.writing import Tracker
@@ -48,7 +48,8 @@ class MLflowCallback(tune.Callback):
             folder = held.enter_context(open_folder(self.out, spec.name, None))
             folder.remember(**{SEARCH: plan.search})
             held.callback(folder.keep_all)
-            tracker = held.enter_context(Tracker(begin(plan, folder), Progress()))
+            begin(plan, folder, store := store_for(plan.spec, folder))
+            tracker = held.enter_context(Tracker(store, Progress()))
             self._driver = Driver(plan, folder, Publisher(plan, folder, tracker), progress)
             self._driver.announce("RUNNING")
             self._driver.publish_records()

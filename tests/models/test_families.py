@@ -8,10 +8,11 @@ from huggingface_hub import try_to_load_from_cache
 from plain import plain_model
 from safetensors.torch import save_file
 
-from kneesearch import InputError
+from kneesearch import InputError, load_spec
 from kneesearch.models import build
 from kneesearch.models.classifier import Parts
 from kneesearch.models.windows import SwinBlock
+from kneesearch.search.preflight import check_models
 from kneesearch.spec.families import FAMILIES
 from kneesearch.training.device import precision, scoring
 
@@ -95,6 +96,16 @@ def test_the_published_swin_weights_load():
     assert_encoder_is_timms(
         build("swin_o_nets", pretrained=True), timm.create_model(name, pretrained=True, in_chans=1), 224
     )
+
+
+def test_a_vision_transformer_that_would_miss_much_of_the_image_is_refused():
+    def spec(**arguments):
+        model = {"family": "timm", "name": "vit_tiny_patch16_224", "arguments": {"depth": 1, **arguments}}
+        return load_spec({"data": {"path": "phantoms", "image_size": 56}, "model": model})
+
+    check_models(spec(patch_size=14))
+    with pytest.raises(InputError, match="would never see 27% of each image"):
+        check_models(spec())
 
 
 def test_cbam_is_a_component_of_its_resnet():

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 from torch import nn
 
 
@@ -38,3 +39,22 @@ class Model(nn.Module):
             with suppress(OSError):
                 Path(self.fill).write_bytes(bytes(10**8))
         return self.net(images) * (float("nan") if self.training and self.fault == "nan" else 1)
+
+
+class Hog(Model):
+    """It waits for a second worker in `room`. While that one lives, it takes more and more memory."""
+
+    def __init__(self, num_classes, image_size, room):
+        super().__init__(num_classes, image_size)
+        self.room = Path(room)
+
+    def forward(self, images):
+        if self.training:
+            (self.room / str(os.getpid())).touch()
+            while len(list(self.room.iterdir())) < 2:
+                time.sleep(0.1)
+            held = []
+            while sum(psutil.pid_exists(int(path.name)) for path in self.room.iterdir()) > 1:
+                held += [b"x" * 2**27] if len(held) < 24 else []
+                time.sleep(0.1)
+        return super().forward(images)

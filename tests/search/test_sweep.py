@@ -177,6 +177,19 @@ def test_one_fresh_slot_gives_the_predictions_of_two_warm_ones(swept, tmp_path):
     assert one <= two
 
 
+def test_a_pilot_scores_no_test_image_and_the_sweep_after_it_is_the_first_look(swept, tmp_path):
+    out = tmp_path / "out"
+    printed = run_cli("sweep", swept[0], "--out", out, "--set", "seeds=[]").stdout
+    assert "validation scores only" in printed
+    assert report(out)["trials"] == report(swept[1])["trials"]
+    assert not [name for run in mlflow_runs(out) for name in run.data.metrics if name.startswith("test_")]
+    assert not (out / "predictions.csv").exists()
+    before = records(out)
+    run_cli("sweep", swept[0], "--out", out)
+    assert before.items() <= records(out).items()
+    assert (report(out)["look"], report(out)["contrasts"]) == (1, report(swept[1])["contrasts"])
+
+
 def test_an_unfinished_sweeps_report_says_what_is_missing(swept, tmp_path):
     out = copy_of(swept, tmp_path)
     with closing(sqlite3.connect(out / "mlflow.db")) as database, database:
@@ -201,6 +214,7 @@ def test_a_dry_run_shows_the_plan_and_writes_nothing(swept, tmp_path):
         (["quick"], "pass --data"),
         (["dmeo"], "Did you mean 'demo'?"),
         (["demo", "--set", "train.epoch=2"], "Did you mean 'epochs'?"),
+        (["demo", "--set", "seeds=[]", "--set", "tune=null"], "give either seeds or tune.space"),
         (["demo", "--set", "resources.gpus=64"], "resources.gpus"),
         (["demo", "--set", "resources={gpus: 1, slots: 64}"], "resources.gpus"),
     ],

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kneesearch import InputError
+from kneesearch.report.prose import warnings
 from kneesearch.stats import compare
 from kneesearch.stats.comparison import declare
 from kneesearch.stats.results import analyse
@@ -51,6 +52,14 @@ def test_too_few_differing_patients_are_descriptive():
     base, better = (TABLE[TABLE.variant == name].reset_index(drop=True) for name in ("base", "better"))
     nearly = base.mask(base.patient.isin([f"p{i}" for i in range(9)]), better).assign(variant="nearly")
     assert verdicts(pd.concat([base, nearly]), metric="brier") == {"nearly": "descriptive"}
+
+
+@pytest.mark.parametrize("seeds", [1, 5])
+def test_a_variant_that_has_learnt_nothing_is_named(seeds):
+    learnt = TABLE[(TABLE.variant == "better") & (TABLE.seed < seeds)]
+    constant = learnt.assign(variant="constant", p_0=0.5, p_1=0.25, p_2=0.25)
+    assert warnings(results_of(learnt)) == []
+    assert "one class: constant. " in warnings(results_of(pd.concat([learnt, constant])))[0]
 
 
 def test_a_missing_run_leaves_the_complete_pairs():
