@@ -1,0 +1,53 @@
+"""The tables of docs/results.md, in Markdown.
+
+python benchmarks/result_tables.py REPORT.json
+"""
+
+import json
+import sys
+from pathlib import Path
+
+from kneesearch.report.numbers import number, p_value, with_interval
+from kneesearch.report.tables import difference, pair
+
+
+def markdown(header, rows):
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+
+
+def scores(results):
+    rows = [
+        [
+            variant["name"],
+            f"{variant['costs']['parameters']:,.0f}",
+            f"{variant['chosen'][0]['train.lr']:.1e}",
+            number(variant["validation"]["qwk"]),
+            with_interval(variant["metrics"]["qwk"], "qwk"),
+            *(number(variant["metrics"][name]["mean"]) for name in ("accuracy", "macro_f1")),
+        ]
+        for variant in results["variants"]
+    ]
+    header = ["variant", "parameters", "tuned rate", "validation kappa", "test kappa (95% CI)", "accuracy", "macro F1"]
+    return markdown(header, rows)
+
+
+def contrasts(results):
+    rows = [
+        [
+            *pair(contrast),
+            *difference(contrast),
+            p_value(contrast["p_adjusted"]),
+            contrast["verdict"],
+            p_value(p) + (", significant" if p < results["alpha"] else ""),
+            number(contrast["detectable_gap"]),
+        ]
+        for contrast in results["contrasts"]
+        for p in [contrast["paired_t_test"]["p_value"]]
+    ]
+    header = ["variant", "against", "difference", "95% CI", "Holm p", "our verdict", "paired t-test p", "detectable gap"]
+    return markdown(header, rows)
+
+
+if __name__ == "__main__":
+    report = json.loads(Path(sys.argv[1]).read_bytes())
+    print(scores(report), contrasts(report), sep="\n", end="")
