@@ -44,7 +44,16 @@ def contrasts(results):
         for contrast in results["contrasts"]
         for p in [contrast["paired_t_test"]["p_value"]]
     ]
-    header = ["variant", "against", "difference", "95% CI", "Holm p", "our verdict", "paired t-test p", "detectable gap"]
+    header = [
+        "variant",
+        "against",
+        "difference",
+        "95% CI",
+        "Holm p",
+        "our verdict",
+        "paired t-test p",
+        "detectable gap",
+    ]
     return markdown(header, rows)
 
 
