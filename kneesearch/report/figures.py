@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from kneesearch.stats.metrics import CALIBRATION_BINS, calibration_bin, ratio
 from kneesearch.stats.names import TITLES, direction
@@ -59,6 +59,15 @@ def panels(results: Results, count: int, height: float = 2.9) -> tuple[Figure, l
     # A legend would drop a name that begins with an underscore.
     figure.legend(lines, [f" {variant['name']}" for variant, _ in shown], loc="lower center", ncols=legend_columns)
     return figure, [figure.add_subplot(grid[index]) for index in range(count)]
+
+
+def log_if_wide(axes: Axes, values: list[float]) -> None:
+    """Where the largest value would crowd the others into a corner."""
+    if values and 0 < 8 * min(values) < max(values):
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(values) < 100 * min(values) else (1,)))
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.xaxis.set_major_formatter("{x:g}")
 
 
 def forest(results: Results) -> Figure:
@@ -151,50 +160,61 @@ def cost_against_score(results: Results) -> Figure:
     }
     figure, all_axes = panels(results, len(shown))
     for axes, (key, (title, unit)) in zip(all_axes, shown.items(), strict=True):
-        for variant, colour in coloured(results):
-            cost, score = variant["costs"].get(key, math.nan) * unit, variant["metrics"][results["metric"]]
+        costs = [variant["costs"].get(key, math.nan) * unit for variant, _ in coloured(results)]
+        for cost, (variant, colour) in zip(costs, coloured(results), strict=True):
+            score = variant["metrics"][results["metric"]]
             axes.plot([cost, cost], [score["ci_low"], score["ci_high"]], color=colour, linewidth=1)
             axes.plot(cost, score["mean"], "o", color=colour)
         axes.set_xlabel(title)
         axes.xaxis.set_major_locator(MaxNLocator(4))
+        log_if_wide(axes, [cost for cost in costs if cost > 0])
     all_axes[0].set_ylabel(f"test {TITLES[results['metric']]}")
     return figure
 
 
-def tuning_history(results: Results) -> Figure:
-    tuned = [(v, colour) for v, colour in coloured(results) if v.get("tuned_as") == v["name"]]
-    figure, (history, importance) = panels(results, 2, 3.2)
+def plot_trials(axes: Axes, trials: list[dict[str, Any]], colour: Any, places: list[float]) -> None:
+    for state, marker in (("complete", "o"), ("pruned", "x")):
+        scores = [trial["score"] if trial["state"] == state else math.nan for trial in trials]
+        axes.plot(places, scores, marker, color=colour, markersize=5)
+
+
+def plot_importance(axes: Axes, tuned: list[tuple[dict[str, Any], Any]], own_search: bool) -> None:
     keys = sorted({key for variant, _ in tuned for key in variant["importance"]})
     for place, (variant, colour) in enumerate(tuned):
-        offset = 0.8 * (place + 0.5) / len(tuned) - 0.4
-        for state, marker in (("complete", "o"), ("pruned", "x")):
-            own = [t for t in results["trials"] if (t["variant"], t["state"]) == (variant["name"], state)]
-            history.plot(
-                [t["number"] + offset / 2 for t in own],
-                [t["score"] for t in own],
-                marker,
-                color=colour,
-                markersize=5,
-            )
         shares = [variant["importance"].get(key, 0) for key in keys]
-        importance.barh(np.arange(len(keys)) + offset, shares, 0.8 / len(tuned), color=colour)
-    select = TITLES[results["spec"]["train"]["select"] or results["metric"]]
-    history.set(
-        title="Trials (crosses: pruned, with their score by then)",
-        xlabel="trial",
-        ylabel=f"validation {select}",
-    )
-    history.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    importance.set_yticks(range(len(keys)), [key.partition(".")[2] for key in keys])
-    importance.set(title="Importance (fANOVA of the trials' ranks, seed 0)", xlim=(0, 1))
+        offset = 0.8 * (place + 0.5) / len(tuned) - 0.4
+        axes.barh(np.arange(len(keys)) + offset, shares, 0.8 / len(tuned), color=colour)
+    axes.set_yticks(range(len(keys)), [key.partition(".")[2] for key in keys])
+    axes.set(title="Importance (fANOVA of the trials' ranks, seed 0)", xlim=(0, 1))
     if not keys:
-        importance.text(
-            0.5,
-            0.5,
-            "not computed" if results["tuning"]["own"] else "too few trials",
-            ha="center",
-            transform=importance.transAxes,
-        )
+        axes.text(0.5, 0.5, "not computed" if own_search else "too few trials", ha="center", transform=axes.transAxes)
+
+
+def only_number_tuned(trials: list[dict[str, Any]]) -> str | None:
+    """The key of a search over one number. Its importance is always 1, so its scores are shown instead."""
+    keys = {key for trial in trials for key in trial["params"]}
+    values = (trial["params"].get(key) for trial in trials for key in keys)
+    return keys.pop() if len(keys) == 1 and all(type(value) in (int, float) for value in values) else None
+
+
+def tuning_history(results: Results) -> Figure:
+    tuned = [(v, colour) for v, colour in coloured(results) if v.get("tuned_as") == v["name"]]
+    figure, (history, beside) = panels(results, 2, 3.2)
+    key = only_number_tuned(results["trials"])
+    for place, (variant, colour) in enumerate(tuned):
+        own = [trial for trial in results["trials"] if trial["variant"] == variant["name"]]
+        offset = 0.4 * (place + 0.5) / len(tuned) - 0.2
+        plot_trials(history, own, colour, [trial["number"] + offset for trial in own])
+        if key:
+            plot_trials(beside, own, colour, [trial["params"][key] for trial in own])
+    select = f"validation {TITLES[results['spec']['train']['select'] or results['metric']]}"
+    history.set(title="Trials (crosses: pruned, with their score by then)", xlabel="trial", ylabel=select)
+    history.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if key:
+        beside.set(title="The same trials by their setting", xlabel=key, ylabel=select)
+        log_if_wide(beside, [trial["params"][key] for trial in results["trials"]])
+    else:
+        plot_importance(beside, tuned, results["tuning"]["own"])
     figure.subplots_adjust(wspace=0.4)
     return figure
 

@@ -84,7 +84,8 @@ class Driver:
         self.publisher.trial(study, record)
 
     def on_tuning(self, done: float, total: int) -> None:
-        left, status = self.progress.update("Tuning", done, total), self.status
+        status = self.status
+        left = self.progress.update("Tuning, before the final runs" if self.plan.spec.seeds else "Tuning", done, total)
         if left is not None and self._training_seconds:
             runs = (status.runs - status.runs_done) * fmean(self._training_seconds.values())
             status.seconds_left = left + runs / max(1, status.slots)
