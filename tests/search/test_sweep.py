@@ -187,7 +187,8 @@ def test_a_pilot_scores_no_test_image_and_the_sweep_after_it_is_the_first_look(s
     before = records(out)
     run_cli("sweep", swept[0], "--out", out)
     assert before.items() <= records(out).items()
-    assert (report(out)["look"], report(out)["contrasts"]) == (1, report(swept[1])["contrasts"])
+    assert report(out)["look"] == 1
+    assert (out / "predictions.csv").read_text() == (swept[1] / "predictions.csv").read_text()
 
 
 def test_an_unfinished_sweeps_report_says_what_is_missing(swept, tmp_path):
