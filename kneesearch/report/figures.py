@@ -212,6 +212,7 @@ def tuning_history(results: Results) -> Figure:
     history.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     if key:
         beside.set(title="The same trials by their setting", xlabel=key, ylabel=select)
+        beside.xaxis.set_major_locator(MaxNLocator(4))
         log_if_wide(beside, [trial["params"][key] for trial in results["trials"]])
     else:
         plot_importance(beside, tuned, results["tuning"]["own"])
