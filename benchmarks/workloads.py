@@ -70,7 +70,7 @@ class Workload:
 
     def time(self, name, *command):
         """`command` is given to Python, with a new folder for its results in place of OUT."""
-        from kneesearch.files import cache_folder
+        from kneesearch.storage.files import cache_folder
 
         shutil.rmtree(cache_folder("images"))
         out, lines, trained = self.folder / name, [], None

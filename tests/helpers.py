@@ -22,7 +22,7 @@ from kneesearch import cli, load_spec
 from kneesearch.data import phantoms
 from kneesearch.data.dataset import load_dataset
 from kneesearch.progress import Progress
-from kneesearch.spec.schema import Data
+from kneesearch.spec.data import Data
 
 QUIET = Progress(quiet=True)
 ODD_NAMES = ["<b>&_50%", "=1+1"]

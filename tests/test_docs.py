@@ -10,8 +10,9 @@ from helpers import call_cli, documented_commands
 import kneesearch
 from kneesearch import load_spec
 from kneesearch.cli import app
+from kneesearch.spec.data import Data
 from kneesearch.spec.families import FAMILIES
-from kneesearch.spec.schema import Ablation, Data, Report, Resources, Tracking, Tune
+from kneesearch.spec.schema import Ablation, Report, Resources, Tracking, Tune
 from kneesearch.spec.settings import Augment, Preprocess, Train
 
 MANUAL = "\n".join(path.read_text() for path in sorted((Path(__file__).parents[1] / "docs").glob("*.md")))

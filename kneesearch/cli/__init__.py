@@ -4,7 +4,7 @@ import signal
 import sys
 from pathlib import Path
 
-from kneesearch.cli import cluster_commands, commands, model_commands  # noqa: F401  Each adds its commands.
+from kneesearch.cli import cluster_commands, commands, compare_command, data_commands, evaluate_command, model_commands  # noqa: F401  Each adds its commands.
 from kneesearch.cli.app import app
 from kneesearch.errors import InputError, SweepError, SweepStoppedError
 

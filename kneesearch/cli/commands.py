@@ -1,13 +1,12 @@
 """The commands. Each imports what it needs when it runs, so that `--help` and refusals come at once."""
 
-import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from kneesearch.cli.app import Address, AsJson, Folder, Overrides, app
+from kneesearch.cli.app import Address, Folder, Overrides, app
 from kneesearch.cli.cluster_commands import store_at, submit
 from kneesearch.errors import InputError
 
@@ -29,10 +28,10 @@ def sweep(
     out = out or loaded.default_out
     if address:
         return submit(loaded, out, address, dry_run, wait)
-    from kneesearch.cli import printing
-    from kneesearch.places import readable_folder
+    from kneesearch.cli import printing, result_printing
     from kneesearch.progress import Progress
     from kneesearch.search import sweeping
+    from kneesearch.storage.places import readable_folder
 
     if dry_run:
         with Progress() as progress:
@@ -43,57 +42,7 @@ def sweep(
         printing.show_plan(plan, cost)
         return
     result = sweeping.sweep(loaded, out=out)
-    printing.show_results(result.results, result.report)
-
-
-@app.command()
-def audit(
-    data: Annotated[str, Argument(help="A folder, zip, manifest or s3:// prefix.")],
-    as_json: AsJson = False,
-    html: Annotated[Path | None, Option(help="Where to write the page. [default: the cache folder]")] = None,
-    pictures: Annotated[bool, Option(help="Show the images on the page.")] = True,
-    quick: Annotated[bool, Option("--quick", help="Skip the search for rotated and cropped copies.")] = False,
-    overrides: Overrides = None,
-) -> None:
-    """Look for copies, leaks, negatives, unreadable files and shortcuts."""
-    from kneesearch.spec.loading import load_data, parse_overrides
-
-    wanted = load_data(data, {"data.warped_copies": not quick} | parse_overrides(overrides or []))
-    from kneesearch.cli import printing
-    from kneesearch.data.audit import audit
-    from kneesearch.files import cache_folder, digest
-    from kneesearch.progress import Progress
-    from kneesearch.report.audit_page import write_audit_page
-
-    with Progress() as progress:
-        found = audit(wanted, progress)
-    page = html or cache_folder("audits") / f"audit-{digest(str(found.listing.root.resolve()))}.html"
-    if html or not as_json:
-        write_audit_page(found, page, pictures)
-    if as_json:
-        print(json.dumps(found.findings, indent=1))
-    else:
-        printing.show_audit(found.summary(), page)
-
-
-@app.command()
-def init(
-    data: Annotated[str, Argument(help="A folder, zip, manifest or s3:// prefix.")],
-    out: Annotated[Path, Option(help="The spec to write. Its JSON Schema goes beside it.")] = Path("spec.yaml"),
-    overrides: Overrides = None,
-) -> None:
-    """Look at the data, and write a commented spec to start from."""
-    from kneesearch.data.audit import audit
-    from kneesearch.progress import Progress
-    from kneesearch.report import prose, starter_spec
-    from kneesearch.spec.loading import load_data, parse_overrides
-
-    starter_spec.check_free(out)
-    wanted = load_data(data, {"data.warped_copies": False} | parse_overrides(overrides or []))
-    with Progress() as progress:
-        found = audit(wanted, progress)
-    starter_spec.write_starter_spec(found, wanted, out)
-    print(*prose.audit_warnings(found.summary()), f"Wrote {out}. Next: kneesearch sweep {out} --dry-run", sep="\n")
+    result_printing.show_results(result.results, result.report)
 
 
 @app.command()
@@ -107,41 +56,17 @@ def report(
     """Build a sweep's report from MLflow, finished or not."""
     if bool(folder) == bool(tracking_uri) or bool(tracking_uri) != bool(experiment):
         raise InputError("give either a sweep folder, or both --tracking-uri and --experiment")
-    from kneesearch.bucket import is_s3
+    from kneesearch.storage.s3 import is_s3
     from kneesearch.tracking.stores import Store
 
     store = store_at(folder, address) if folder else Store(tracking_uri, str(experiment))
-    from kneesearch.cli import printing
-    from kneesearch.files import read_json
+    from kneesearch.cli import result_printing
     from kneesearch.report.building import report_sweep
+    from kneesearch.storage.files import read_json
 
     out = out or Path(folder if folder and not (address or is_s3(folder)) else "").expanduser() / "report"
     report_sweep(store, out)
-    printing.show_results(read_json(out / "report.json"), out / "report.html")
-
-
-@app.command()
-def compare(
-    predictions: Annotated[Path, Argument(help="A table of variant, seed, image, patient, label, p_<class>...")],
-    metric: Annotated[str, Option(help="The primary metric.")] = "macro_f1",
-    reference: Annotated[str | None, Option(help="The variant that the others are compared with.")] = None,
-    out: Annotated[Path | None, Option(help="Also write the full report into this folder.")] = None,
-    margin: Annotated[float, Option(help="The largest difference that would not matter.")] = 0.02,
-    alpha: float = 0.05,
-    subgroup: Annotated[list[str] | None, Option(help="A column to give results by.")] = None,
-) -> None:
-    """Test the variants in a predictions table from any framework."""
-    from kneesearch.cli import printing
-    from kneesearch.stats.comparison import declare
-    from kneesearch.stats.results import analyse
-
-    checked, analysis = declare(predictions, metric, reference, margin, alpha, subgroup or [])
-    results = analyse(checked, analysis)
-    if out:
-        from kneesearch.report.writing import write_report
-
-        write_report(results, checked, [], out)
-    printing.show_results(results, out and out / "report.html")
+    result_printing.show_results(read_json(out / "report.json"), out / "report.html")
 
 
 @app.command()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from kneesearch.cli.app import Folder, Overrides, app
+from kneesearch.cli.app import Folder, app
 from kneesearch.errors import InputError
 
 Images = Annotated[list[str], Argument(help="Image files, folders, zips or s3:// prefixes.")]
@@ -27,7 +27,7 @@ def predict(
 ) -> None:
     """Write class probabilities for new images."""
     from kneesearch.progress import Progress
-    from kneesearch.tables import write_csv
+    from kneesearch.storage.tables import write_csv
     from kneesearch.trained.applying import check_replaceable, predict_files
     from kneesearch.trained.model import load_model
 
@@ -63,29 +63,6 @@ def explain(
 
 
 @app.command()
-def evaluate(
-    folder: Folder,
-    data: Annotated[str, Argument(help="Another site's labelled images: a folder, zip, manifest or s3:// prefix.")],
-    out: Annotated[Path, Option(help="The folder to write into.")] = Path("evaluation"),
-    training_data: Annotated[str | None, Option(help="The sweep's own data, if it has moved.")] = None,
-    overrides: Overrides = None,
-) -> None:
-    """Score every run on other data, after leaving out what overlaps the training data."""
-    from kneesearch.cli import printing
-    from kneesearch.progress import Progress
-    from kneesearch.spec.loading import load_data, parse_overrides
-    from kneesearch.trained import evaluating
-    from kneesearch.trained.catalogue import Finished
-
-    sweep = Finished.at(folder)
-    classes = sweep.catalogue.spec.data.classes or sweep.catalogue.classes
-    wanted = load_data(data, {"data.classes": classes} | parse_overrides(overrides or []))
-    with Progress() as progress:
-        results = evaluating.evaluate(sweep, wanted, training_data, out, progress)
-    printing.show_results(results, out / "report" / "report.html")
-
-
-@app.command()
 def export(
     folder: Folder,
     variant: Variant = None,
@@ -95,8 +72,8 @@ def export(
     register: Annotated[str | None, Option(metavar="NAME", help="Register it in the sweep's MLflow.")] = None,
 ) -> None:
     """Write a model as an MLflow model and as ONNX."""
-    from kneesearch.bucket import is_s3
     from kneesearch.search.folder import store_of
+    from kneesearch.storage.s3 import is_s3
     from kneesearch.trained import exporting
     from kneesearch.trained.model import load_model
 

@@ -10,7 +10,7 @@ from ruamel.yaml.scalarstring import FoldedScalarString
 
 from kneesearch.cluster.aws import Prepared, prepare_account
 from kneesearch.errors import InputError, suggest
-from kneesearch.files import atomic
+from kneesearch.storage.files import atomic
 
 WIDEST_RANGE = 8
 PROVIDER_KEYS = ("type", "region", "availability_zone", "cache_stopped_nodes", "use_internal_ips", "key_pair")

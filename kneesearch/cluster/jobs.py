@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from kneesearch import plugins
 from kneesearch.errors import InputError, SweepError
 from kneesearch.search.status import Status, parse_status
+from kneesearch.spec import plugins
 from kneesearch.spec.designs import design_of
 from kneesearch.spec.schema import Spec
 from kneesearch.tracking.stores import Store

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from kneesearch.bucket import Bucket, is_s3
 from kneesearch.errors import InputError, StorageError
-from kneesearch.files import cache_folder, digest
 from kneesearch.progress import Progress
+from kneesearch.storage.files import cache_folder, digest
+from kneesearch.storage.s3 import Bucket, is_s3
 from kneesearch.tracking.server import listening, serve
 from kneesearch.tracking.stores import Store
 

@@ -17,7 +17,7 @@ from kneesearch.data.polarity import Polarity
 from kneesearch.data.scan import scan
 from kneesearch.data.shortcuts import find_shortcuts
 from kneesearch.progress import Progress
-from kneesearch.spec.schema import Data
+from kneesearch.spec.data import Data
 
 OAI_NAME = re.compile(r"(?<![0-9a-z])(9\d{6})(?:[ _-]?(?:l|r|left|right)|_\d)(?![a-z])", re.IGNORECASE)
 ANONYMOUS = NO_LABEL | {"anonymous", "anonymized", "anonymised", "anon", "unknown", "none"}

@@ -13,11 +13,11 @@ from kneesearch.data.preprocess import input_shape, prepare
 from kneesearch.data.scan import image_threads
 from kneesearch.data.split import complete_split, fold_rows
 from kneesearch.errors import InputError, some
-from kneesearch.files import atomic, cache_folder, digest
-from kneesearch.plugins import code_digest
 from kneesearch.progress import Progress
-from kneesearch.spec.schema import Data
+from kneesearch.spec.data import Data
+from kneesearch.spec.plugins import code_digest
 from kneesearch.spec.settings import Preprocess
+from kneesearch.storage.files import atomic, cache_folder, digest
 from kneesearch.training.task import Task
 
 CACHE_VERSION = 1

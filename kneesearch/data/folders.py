@@ -10,8 +10,8 @@ import pandas as pd
 from kneesearch.data.images import looks_like_image
 from kneesearch.data.sources import check_count
 from kneesearch.errors import InputError, some
-from kneesearch.severity import by_severity, label_key
-from kneesearch.tables import header_key
+from kneesearch.stats.severity import by_severity, label_key
+from kneesearch.storage.tables import header_key
 
 JUNK = frozenset({"__macosx", "thumbs.db", "desktop.ini", "dicomdir", "@eadir", "$recycle.bin"})
 MOST_GRADES = 10

@@ -11,9 +11,9 @@ from kneesearch.data.folders import from_folders, is_auto_test, split_name, walk
 from kneesearch.data.manifest import from_manifest
 from kneesearch.data.sources import local_path
 from kneesearch.errors import InputError, some
-from kneesearch.severity import by_severity, label_key, tidy
-from kneesearch.spec.schema import Data
-from kneesearch.tables import SUFFIXES, header_key, read_table
+from kneesearch.spec.data import Data
+from kneesearch.stats.severity import by_severity, label_key, tidy
+from kneesearch.storage.tables import SUFFIXES, header_key, read_table
 
 MAX_CLASSES = 100
 NO_LABEL = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "-", "?"})

@@ -10,9 +10,9 @@ import pandas as pd
 from kneesearch.data.folders import split_in, split_name
 from kneesearch.data.images import SUFFIXES
 from kneesearch.errors import InputError, some, suggest
-from kneesearch.severity import label_key
-from kneesearch.spec.schema import Columns
-from kneesearch.tables import header_key, read_table
+from kneesearch.spec.data import Columns
+from kneesearch.stats.severity import label_key
+from kneesearch.storage.tables import header_key, read_table
 
 PATIENT = r"(patient|subject|participant|pat|person|case)(id|no|number|code)?|pid|mrn"
 # For each column, patterns for its header's key, from the most telling to the least.

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from kneesearch.errors import InputError
-from kneesearch.plugins import plug_in
+from kneesearch.spec.plugins import plug_in
 from kneesearch.spec.settings import Preprocess
 
 NOISE_LEVELS = 40

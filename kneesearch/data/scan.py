@@ -19,9 +19,9 @@ from kneesearch.data.copies import SKETCH_SHAPE, find_copies, find_negatives, ne
 from kneesearch.data.images import MAX_FILE_BYTES, THUMBNAIL, decode, pixel_digest, thumbnail_of
 from kneesearch.data.polarity import Polarity
 from kneesearch.data.warped_copies import find_warped_copies
-from kneesearch.files import cache_folder, digest, file_digest, read_json, write_json
 from kneesearch.machine import cores
 from kneesearch.progress import Progress
+from kneesearch.storage.files import cache_folder, digest, file_digest, read_json, write_json
 
 VERSION = 2
 BLANK_BELOW = 1.0

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kneesearch.files import cache_folder, digest, read_json, write_json
+from kneesearch.storage.files import cache_folder, digest, read_json, write_json
 
 FOLDS = 5
 WORTH_TELLING = 0.1

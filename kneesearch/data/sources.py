@@ -10,11 +10,11 @@ from pathlib import Path, PureWindowsPath
 
 from filelock import FileLock
 
-from kneesearch.bucket import TRANSFERS, Bucket, is_s3
 from kneesearch.data import phantoms
 from kneesearch.errors import InputError, StorageError
-from kneesearch.files import cache_folder, digest, file_digest
-from kneesearch.tables import SUFFIXES
+from kneesearch.storage.files import cache_folder, digest, file_digest
+from kneesearch.storage.s3 import TRANSFERS, Bucket, is_s3
+from kneesearch.storage.tables import SUFFIXES
 
 MAX_FILES = 500_000
 MAX_UNPACKED_BYTES = 200 * 10**9

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from kneesearch.errors import InputError
-from kneesearch.files import digest
-from kneesearch.spec.schema import Data, Shares
+from kneesearch.spec.data import Data, Shares
+from kneesearch.storage.files import digest
 
 VALIDATION_SHARE_OF_A_FOLD = 0.15
 

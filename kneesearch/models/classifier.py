@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from kneesearch.files import derive_seed
+from kneesearch.storage.files import derive_seed
 
 
 class Classifier(nn.Module):

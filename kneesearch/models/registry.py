@@ -4,8 +4,8 @@ from typing import Any
 
 from torch import nn
 
-from kneesearch.plugins import plug_in
 from kneesearch.spec.families import FAMILIES, resolve_model
+from kneesearch.spec.plugins import plug_in
 from kneesearch.spec.validation import input_errors
 
 

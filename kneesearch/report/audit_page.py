@@ -7,7 +7,7 @@ import cv2
 from kneesearch.data.audit import Audit
 from kneesearch.data.images import read_image
 from kneesearch.data.preprocess import prepare
-from kneesearch.report import prose, tables
+from kneesearch.report.audit_summary import audit_table, audit_warnings
 from kneesearch.report.templates import render
 from kneesearch.spec.settings import Preprocess
 
@@ -48,8 +48,8 @@ def write_audit_page(audit: Audit, path: Path, pictures: bool) -> None:
     page = render(
         "audit.html",
         findings=findings,
-        table=tables.audit(summary),
-        warnings=prose.audit_warnings(summary) + findings["notes"],
+        table=audit_table(summary),
+        warnings=audit_warnings(summary) + findings["notes"],
         sections=sections,
     )
     path.parent.mkdir(parents=True, exist_ok=True)

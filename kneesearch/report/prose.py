@@ -3,6 +3,7 @@
 from typing import Any
 
 from kneesearch.errors import some
+from kneesearch.report.audit_summary import audit_warnings
 from kneesearch.report.numbers import absent, interval, level, number, p_value
 from kneesearch.stats.names import MIN_SEEDS, TITLES
 
@@ -32,26 +33,6 @@ def verdict_sentence(contrast: dict[str, Any], results: Results) -> str:
     if contrast["verdict"] == "inconclusive":
         sentence += f". It could be expected to find a gap of {number(contrast['detectable_gap'])} or more"
     return sentence + "."
-
-
-def audit_warnings(audit: dict[str, Any]) -> list[str]:
-    """What a reader must know of the data before trusting any score."""
-    found = []
-    if audit["synthetic"]:
-        found.append("Synthetic data: these images are generated phantoms, and say nothing about real knees.")
-    if count := audit["images_without_patient"]:
-        found.append(
-            f"Patient separation could not be verified: {count:,} image(s) name no patient, so each group of "
-            "copies counts as one. Two knees of one person may lie in different splits."
-        )
-    if count := audit["disputed_test_labels"]:
-        found.append(f"{count:,} test image(s) have a copy with another label. They stay in the test set.")
-    found += [
-        f"Shortcut: {shortcut['feature']} alone predicts the class with a balanced accuracy of "
-        f"{shortcut['balanced_accuracy']:.2f}, where chance is {shortcut['chance']:.2f}."
-        for shortcut in audit["shortcuts"]
-    ]
-    return found
 
 
 def at_chance(variant: dict[str, Any]) -> bool:

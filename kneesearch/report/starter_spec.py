@@ -6,10 +6,10 @@ from pathlib import Path
 
 from kneesearch.data.audit import Audit
 from kneesearch.errors import InputError
-from kneesearch.files import atomic, write_json
 from kneesearch.report.templates import render
+from kneesearch.spec.data import Data
 from kneesearch.spec.json_schema import json_schema
-from kneesearch.spec.schema import Data
+from kneesearch.storage.files import atomic, write_json
 
 SCHEMA = "kneesearch.schema.json"
 FEW_PATIENTS = 250

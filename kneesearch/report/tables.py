@@ -2,23 +2,15 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, field
 from typing import Any
 
+from kneesearch.report.audit_summary import audit_table
 from kneesearch.report.numbers import absent, interval, level, number, p_value, score_interval, with_interval
+from kneesearch.report.table import Table
 from kneesearch.stats.names import PER_CLASS, TITLES, direction
 
 Results = dict[str, Any]
 HEADLINE_METRICS = ("accuracy", "macro_f1", "qwk", "auc")
-
-
-@dataclass(frozen=True)
-class Table:
-    caption: str
-    header: list[str]
-    rows: list[list[str]]
-    bold: set[tuple[int, int]] = field(default_factory=set)
-    """(row, column) of the cells that a confirmatory test supports."""
 
 
 def supported(contrast: dict[str, Any]) -> bool:
@@ -244,28 +236,9 @@ def splits(results: Results) -> Table:
     )
 
 
-def audit(summary: dict[str, Any]) -> Table:
-    counts = {
-        "images": summary["images"],
-        "patients": summary["patients"],
-        "images that name no patient": summary["images_without_patient"],
-        "groups of copies": summary["duplicate_groups"],
-        "groups of copies with different labels": summary["label_conflicts"],
-        "disputed test labels": summary["disputed_test_labels"],
-        "patients or copies that cross the given splits": summary["leaks"],
-        "negatives": summary["negatives"],
-        "blank images": summary["blank"],
-        "unreadable files": summary["unreadable"],
-        "shortcuts": len(summary["shortcuts"]),
-        **{f"left out: {reason}": count for reason, count in summary["exclusions"].items()},
-        "images used": summary["kept"],
-    }
-    return Table("The data audit.", ["finding", "count"], [[name, f"{count:,}"] for name, count in counts.items()])
-
-
 def tuning_tables(results: Results) -> dict[str, Table]:
     """Those of a sweep that has no finished run."""
-    tables = {"tuning": tuning(results), "splits": splits(results), "audit": audit(results["audit"])}
+    tables = {"tuning": tuning(results), "splits": splits(results), "audit": audit_table(results["audit"])}
     return {name: table for name, table in tables.items() if table.rows}
 
 
@@ -275,5 +248,5 @@ def make_tables(results: Results) -> dict[str, Table]:
     makers += [subgroups, subgroup_contrasts, *([costs, tuning, splits] if "spec" in results else [])]
     tables = {make.__name__: make(results) for make in makers}
     if "audit" in results:
-        tables["audit"] = audit(results["audit"])
+        tables["audit"] = audit_table(results["audit"])
     return {name: table for name, table in tables.items() if table.rows}

@@ -9,7 +9,7 @@ from typing import Any
 
 import jinja2
 
-from kneesearch.files import shipped
+from kneesearch.storage.files import shipped
 
 LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

@@ -12,13 +12,13 @@ import pandas as pd
 import pydantic_core
 
 from kneesearch.errors import InputError
-from kneesearch.files import read_json
 from kneesearch.report import prose
 from kneesearch.report.figures import STYLE, make_figures
 from kneesearch.report.tables import make_tables, tuning_tables
 from kneesearch.report.templates import render
 from kneesearch.stats.predictions import Predictions
-from kneesearch.tables import write_csv
+from kneesearch.storage.files import read_json
+from kneesearch.storage.tables import write_csv
 
 FIGURE_FORMATS = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from kneesearch.files import write_json
 from kneesearch.search.outputs import Output, write_predictions
 from kneesearch.search.plan import Plan
+from kneesearch.storage.files import write_json
 from kneesearch.trained.catalogue import CATALOGUE, VALIDATION, Catalogue, Cell
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import ray
 
 from kneesearch.errors import StorageError
-from kneesearch.files import atomic
+from kneesearch.storage.files import atomic
 
 CHUNK = 16 * 2**20
 

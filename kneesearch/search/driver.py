@@ -5,7 +5,6 @@ from pathlib import Path
 from statistics import fmean
 
 from kneesearch.errors import SweepStoppedError
-from kneesearch.files import write_json
 from kneesearch.progress import Progress
 from kneesearch.search.folder import SweepFolder
 from kneesearch.search.local_ray import ray_session
@@ -15,6 +14,7 @@ from kneesearch.search.plan import Plan, Run, StudyPlan
 from kneesearch.search.publishing import Publisher
 from kneesearch.search.status import Status
 from kneesearch.search.trials import TrialRecord, read_trials
+from kneesearch.storage.files import write_json
 
 
 def note_trial(status: Status, plan: Plan, study: StudyPlan, record: TrialRecord) -> None:

@@ -13,12 +13,12 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from kneesearch.bucket import Bucket, is_s3
 from kneesearch.errors import InputError, StorageError
-from kneesearch.files import atomic, read_json, write_json
-from kneesearch.places import readable_folder, working_folder
 from kneesearch.search.heartbeat import Heartbeat
 from kneesearch.search.status import LOCK, STATUS, STOP
+from kneesearch.storage.files import atomic, read_json, write_json
+from kneesearch.storage.places import readable_folder, working_folder
+from kneesearch.storage.s3 import Bucket, is_s3
 from kneesearch.tracking.stores import Store
 
 FORMAT = 1

@@ -13,10 +13,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Self
 
-from kneesearch.bucket import Bucket
 from kneesearch.errors import InputError, StorageError, SweepStoppedError
-from kneesearch.files import digest, write_json
 from kneesearch.search.status import SILENT_SECONDS, STATUS, STOP, Status, status_of_note
+from kneesearch.storage.files import digest, write_json
+from kneesearch.storage.s3 import Bucket
 
 SECONDS_BETWEEN_BEATS = 2
 

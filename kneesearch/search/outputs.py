@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from kneesearch.data.dataset import Dataset
-from kneesearch.files import digest, read_json
 from kneesearch.search.plan import Plan, Run
 from kneesearch.stats.metrics import score
-from kneesearch.tables import write_csv
+from kneesearch.storage.files import digest, read_json
+from kneesearch.storage.tables import write_csv
 from kneesearch.training.jobs import PREDICTIONS, RECORD
 
 

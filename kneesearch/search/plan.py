@@ -11,15 +11,15 @@ from typing import Any
 
 from kneesearch.data.dataset import Dataset
 from kneesearch.errors import InputError
-from kneesearch.files import derive_seed, digest, file_digest, read_json
-from kneesearch.plugins import code_digest
 from kneesearch.spec.designs import FULL, Variant, design_of
+from kneesearch.spec.plugins import code_digest
 from kneesearch.spec.schema import Spec, Tune
 from kneesearch.spec.settings import Settings, switch
 from kneesearch.spec.space import Dimension, space_for
 from kneesearch.stats.analysis import Analysis
 from kneesearch.stats.endpoints import endpoint_cuts
 from kneesearch.stats.results import check_primary
+from kneesearch.storage.files import derive_seed, digest, file_digest, read_json
 from kneesearch.training import jobs
 
 

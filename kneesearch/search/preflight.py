@@ -5,11 +5,11 @@ from typing import Any
 
 from kneesearch.data.preprocess import input_shape
 from kneesearch.errors import InputError
-from kneesearch.plugins import plug_in
 from kneesearch.search.local_ray import in_ray_job, ray_is_running
 from kneesearch.search.nodes import this_machine
 from kneesearch.search.slots import fit_slots
 from kneesearch.spec.designs import design_of
+from kneesearch.spec.plugins import plug_in
 from kneesearch.spec.schema import Resources, Spec
 
 SURE_TO_BUILD = ("se_transformer", "swin_o_nets", "cnn")

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from kneesearch.files import digest
 from kneesearch.search.folder import SweepFolder
 from kneesearch.search.outputs import Output, finished_outputs, write_predictions
 from kneesearch.search.plan import Plan, StudyPlan
@@ -20,7 +19,8 @@ from kneesearch.search.trials import TrialRecord
 from kneesearch.spec.settings import Settings
 from kneesearch.stats.names import direction
 from kneesearch.stats.results import subgroup_names
-from kneesearch.tables import write_csv
+from kneesearch.storage.files import digest
+from kneesearch.storage.tables import write_csv
 from kneesearch.tracking import layout
 from kneesearch.tracking.writing import Entry, Tracker
 from kneesearch.training.curves import mean_of

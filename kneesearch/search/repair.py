@@ -5,9 +5,9 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
-from kneesearch.files import read_json
 from kneesearch.progress import Progress
 from kneesearch.search.folder import SweepFolder
+from kneesearch.storage.files import read_json
 from kneesearch.training.jobs import PREDICTIONS, RECORD
 
 

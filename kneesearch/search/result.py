@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from kneesearch.errors import InputError
-from kneesearch.files import read_json
+from kneesearch.storage.files import read_json
 
 if TYPE_CHECKING:
     from kneesearch.trained.model import Model

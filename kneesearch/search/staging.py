@@ -7,10 +7,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from kneesearch.bucket import Bucket, files_in
-from kneesearch.files import cache_folder
 from kneesearch.search.courier import DriversFolder
 from kneesearch.spec.settings import Settings
+from kneesearch.storage.files import cache_folder
+from kneesearch.storage.s3 import Bucket, files_in
 from kneesearch.training.jobs import CHECKPOINT, RECORD, WEIGHTS, Job, Outcome
 
 Execute = Callable[[Job, Callable[[], None]], Outcome]

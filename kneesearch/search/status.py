@@ -8,9 +8,9 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
-from kneesearch.bucket import Bucket, Note, is_s3
 from kneesearch.errors import InputError, SweepError
-from kneesearch.files import atomic
+from kneesearch.storage.files import atomic
+from kneesearch.storage.s3 import Bucket, Note, is_s3
 
 FORMAT = 1
 STATUS = "status.json"

@@ -12,10 +12,10 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
-from kneesearch.files import derive_seed, write_json
 from kneesearch.search.plan import StudyPlan
 from kneesearch.search.trials import TrialRecord, ranked
 from kneesearch.spec.space import Dimension
+from kneesearch.storage.files import derive_seed, write_json
 
 RANDOM_TRIALS = 5
 TRIALS_FOR_IMPORTANCE = 4

@@ -9,10 +9,8 @@ import pandas as pd
 
 from kneesearch.data.dataset import load_dataset
 from kneesearch.errors import SweepError, SweepStoppedError, some
-from kneesearch.files import digest, file_digest
-from kneesearch.places import working_folder
 from kneesearch.progress import Progress
-from kneesearch.report.prose import audit_warnings
+from kneesearch.report.audit_summary import announce_dataset
 from kneesearch.search.cataloguing import write_catalogue
 from kneesearch.search.driver import Driver, survey, work_left
 from kneesearch.search.folder import SweepFolder, open_folder
@@ -24,7 +22,9 @@ from kneesearch.search.repair import repair
 from kneesearch.search.result import SweepResult
 from kneesearch.spec.loading import SpecSource, load_spec
 from kneesearch.spec.schema import Spec
-from kneesearch.tables import write_csv
+from kneesearch.storage.files import digest, file_digest
+from kneesearch.storage.places import working_folder
+from kneesearch.storage.tables import write_csv
 from kneesearch.tracking.stores import Store
 from kneesearch.tracking.writing import Tracker
 
@@ -35,16 +35,7 @@ def prepare(spec: Spec, folder: Path, progress: Progress) -> Plan:
     dataset = load_dataset(spec.data, progress, spec.report.subgroups)
     check_models(spec)
     plan = Plan(spec, dataset, folder)
-    audit, splits = dataset.audit.summary(), dataset.table.split.value_counts()
-    progress.say(
-        f"{'Synthetic data' if audit['synthetic'] else 'Data'}: {audit['kept']:,} images of "
-        f"{dataset.table.patient.nunique():,} patients ({', '.join(f'{n:,} {s}' for s, n in splits.items())}); "
-        f"classes {', '.join(dataset.classes)}"
-    )
-    for reason, count in audit["exclusions"].items():
-        progress.say(f"Left out: {count:,} image(s), {reason}")
-    for note in audit["notes"] + audit_warnings(audit | {"synthetic": False}):
-        progress.say(note)
+    announce_dataset(dataset, progress)
     return plan
 
 

@@ -17,10 +17,10 @@ from ray.train.v2._internal.execution.scaling_policy import FixedScalingPolicy
 from ray.train.v2._internal.execution.worker_group import WorkerGroup
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-from kneesearch.bucket import Bucket
 from kneesearch.machine import ALLOCATOR
 from kneesearch.search.slots import Slots
 from kneesearch.search.staging import Stage
+from kneesearch.storage.s3 import Bucket
 
 NOT_NEEDED = "the slot is no longer needed"
 

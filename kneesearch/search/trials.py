@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from kneesearch.files import read_json
 from kneesearch.search.plan import StudyPlan
+from kneesearch.storage.files import read_json
 from kneesearch.training.curves import Curve
 
 WORST_MERIT = -1e9

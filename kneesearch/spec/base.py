@@ -1,12 +1,23 @@
 """What every section of a spec has in common."""
 
+from collections.abc import Hashable, Sequence
 from typing import Annotated, Any, Literal, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from kneesearch.errors import suggest
 
 Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+def distinct(values: Sequence[Hashable]) -> Sequence[Hashable]:
+    if len(set(values)) < len(values):
+        raise ValueError(f"'{max(values, key=values.count)}' is listed twice")
+    return values
+
+
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
 
 def lower(value: Any) -> Any:

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from kneesearch.errors import InputError, suggest
-from kneesearch.files import shipped
+from kneesearch.spec.data import Data
 from kneesearch.spec.designs import design_of
 from kneesearch.spec.reading import MAX_BYTES, parse
-from kneesearch.spec.schema import Data, Spec
+from kneesearch.spec.schema import Spec
 from kneesearch.spec.settings import set_dotted
 from kneesearch.spec.validation import input_errors
+from kneesearch.storage.files import shipped
 
 SpecSource = str | os.PathLike[str] | Mapping[str, Any] | Spec
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from kneesearch.errors import InputError, suggest
-from kneesearch.severity import label_key
 from kneesearch.stats.metrics import Scores
 from kneesearch.stats.predictions import Predictions
+from kneesearch.stats.severity import label_key
 
 
 def endpoint_cuts(classes: list[str], ordered: bool, named: list[str] | None) -> list[int]:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from kneesearch.errors import InputError, some
-from kneesearch.severity import by_severity, label_key, tidy
-from kneesearch.tables import header_key, read_table
+from kneesearch.stats.severity import by_severity, label_key, tidy
+from kneesearch.storage.tables import header_key, read_table
 
 KEYS = ("variant", "seed", "image", "patient", "label")
 SPELLINGS = {"patientid": "patient", "imageid": "image"}

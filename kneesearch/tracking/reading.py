@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from kneesearch.errors import InputError, suggest
-from kneesearch.files import read_json
-from kneesearch.tables import read_own_csv
+from kneesearch.storage.files import read_json
+from kneesearch.storage.tables import read_own_csv
 from kneesearch.tracking import layout
 from kneesearch.tracking.stores import Store, search
 

@@ -16,8 +16,8 @@ import psutil
 import yaml
 
 from kneesearch.errors import InputError, SweepError
-from kneesearch.files import shipped
 from kneesearch.stats.names import direction
+from kneesearch.storage.files import shipped
 from kneesearch.tracking import layout
 from kneesearch.tracking.reading import find_sweep
 from kneesearch.tracking.stores import PRIVATE, Store, search

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import quote
 
 from kneesearch.errors import InputError
-from kneesearch.files import atomic, cache_folder
+from kneesearch.storage.files import atomic, cache_folder
 
 PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 CALM = {

@@ -11,8 +11,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
 from kneesearch.errors import SweepError
-from kneesearch.files import digest
 from kneesearch.progress import Progress
+from kneesearch.storage.files import digest
 from kneesearch.tracking import layout
 from kneesearch.tracking.stores import Store, search
 

@@ -11,11 +11,11 @@ from kneesearch.data.folders import walk
 from kneesearch.data.images import decode
 from kneesearch.data.sources import local_path
 from kneesearch.errors import InputError, suggest
-from kneesearch.files import atomic
 from kneesearch.models import Classifier
 from kneesearch.progress import Progress
-from kneesearch.severity import label_key
-from kneesearch.tables import SUFFIXES
+from kneesearch.stats.severity import label_key
+from kneesearch.storage.files import atomic
+from kneesearch.storage.tables import SUFFIXES
 from kneesearch.trained.model import Model, batches
 from kneesearch.training.batches import to_scoring_input
 from kneesearch.training.explain import grad_cam, picture

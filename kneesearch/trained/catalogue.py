@@ -8,15 +8,13 @@ from typing import Any, Self
 
 import pydantic
 
-from kneesearch.data.dataset import Dataset, load_dataset
 from kneesearch.data.polarity import Polarity
 from kneesearch.errors import InputError, some, suggest
-from kneesearch.files import read_json
-from kneesearch.places import readable_folder
-from kneesearch.progress import Progress
 from kneesearch.spec.schema import Spec
 from kneesearch.stats.analysis import Analysis
 from kneesearch.stats.names import direction
+from kneesearch.storage.files import read_json
+from kneesearch.storage.places import readable_folder
 from kneesearch.training.jobs import RECORD
 
 FORMAT = 1
@@ -102,17 +100,3 @@ class Finished:
         if not (folder / RECORD).is_file():
             raise InputError(f"{self.out}: the run {name} has lost its record. Run the sweep again.")
         return folder, read_json(folder / RECORD)
-
-    def dataset(self, moved_to: str | None, option: str, progress: Progress) -> Dataset:
-        """The very data that the sweep used. `option` is how the user can say where it is now."""
-        data = self.catalogue.spec.data
-        try:
-            dataset = load_dataset(data.model_copy(update={"path": moved_to or data.path}), progress)
-        except InputError as error:
-            raise InputError(f"the sweep's own data is needed, and {option} says where it is: {error}") from None
-        if dataset.fingerprint != self.catalogue.fingerprint:
-            raise InputError(
-                f"{moved_to or data.path} does not hold the images, labels and split that the sweep used. "
-                f"Name those with {option}."
-            )
-        return dataset

@@ -15,12 +15,13 @@ from kneesearch.data.scan import image_threads, scan
 from kneesearch.errors import InputError
 from kneesearch.progress import Progress
 from kneesearch.report.writing import write_report
-from kneesearch.spec.schema import Data
+from kneesearch.spec.data import Data
 from kneesearch.stats.predictions import load_predictions
 from kneesearch.stats.results import analyse
-from kneesearch.tables import read_own_csv, write_csv
+from kneesearch.storage.tables import read_own_csv, write_csv
 from kneesearch.trained.catalogue import VALIDATION, Finished
 from kneesearch.trained.model import BATCH, Model
+from kneesearch.trained.sweep_data import load_sweep_data
 
 DISTINCTIVE_ID = 6
 """Two sites both have a patient 17. From this many characters on, an equal id counts as one person."""
@@ -74,7 +75,9 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
         raise InputError(f"data.classes must be the sweep's, in this order: {', '.join(found.classes)}")
     other = audit(data, progress, external=True)
     check_readable(other, data.path)
-    met = overlap(sweep.dataset(training_data, "--training-data", progress), other, data.warped_copies, progress)
+    met = overlap(
+        load_sweep_data(sweep, training_data, "--training-data", progress), other, data.warped_copies, progress
+    )
     if met.seen.all():
         raise InputError(f"{data.path}: every image, or its patient, is in the sweep's training or validation data")
     kept = other.kept[~met.seen].reset_index(drop=True)

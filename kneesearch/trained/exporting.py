@@ -6,8 +6,8 @@ import warnings
 from importlib.metadata import version
 from pathlib import Path
 
-from kneesearch import plugins
 from kneesearch.errors import InputError
+from kneesearch.spec import plugins
 from kneesearch.tracking.reading import find_sweep
 from kneesearch.tracking.stores import Store, quiet_mlflow
 from kneesearch.trained.model import Model

@@ -16,9 +16,9 @@ from kneesearch.data.images import as_radiograph
 from kneesearch.data.polarity import Polarity
 from kneesearch.data.preprocess import input_shape, prepare
 from kneesearch.errors import InputError
-from kneesearch.files import read_json, write_json
 from kneesearch.models import build
 from kneesearch.spec.settings import Preprocess, Settings
+from kneesearch.storage.files import read_json, write_json
 from kneesearch.trained.catalogue import Cell, Finished
 from kneesearch.training import checkpoints
 from kneesearch.training.device import find_device, scoring

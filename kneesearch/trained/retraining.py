@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from kneesearch.bucket import is_s3
 from kneesearch.errors import InputError, SweepError
-from kneesearch.files import atomic, read_json
 from kneesearch.progress import Progress
 from kneesearch.spec.settings import Settings
+from kneesearch.storage.files import atomic, read_json
+from kneesearch.storage.s3 import is_s3
 from kneesearch.trained.catalogue import Finished
+from kneesearch.trained.sweep_data import load_sweep_data
 from kneesearch.training import checkpoints
 from kneesearch.training.device import take_device
 from kneesearch.training.execute import execute
@@ -41,7 +42,7 @@ def retrain(
         raise InputError(f"--out {out}: name an empty folder")
     folder, record = sweep.run(cell.records[0])
     settings, resources = Settings.model_validate(record["settings"]), sweep.catalogue.spec.resources
-    task = sweep.dataset(data, "--data", progress).task(settings.preprocess, fold, progress)
+    task = load_sweep_data(sweep, data, "--data", progress).task(settings.preprocess, fold, progress)
     with tempfile.TemporaryDirectory() as scratch:
         new, epochs = out or Path(scratch), settings.train.epochs
         device = take_device(resources.cpus, resources.gpus != 0)

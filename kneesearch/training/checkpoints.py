@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from kneesearch.files import atomic
+from kneesearch.storage.files import atomic
 from kneesearch.training.jobs import CHECKPOINT
 from kneesearch.training.loop import Training
 

@@ -12,11 +12,11 @@ import torch
 from torch import nn
 
 from kneesearch.errors import StorageError
-from kneesearch.files import atomic, write_json
 from kneesearch.models import Classifier
 from kneesearch.models.swin_o_nets import SwinONets
 from kneesearch.spec.settings import Settings
 from kneesearch.stats.metrics import score
+from kneesearch.storage.files import atomic, write_json
 from kneesearch.training import checkpoints
 from kneesearch.training.batches import to_scoring_input
 from kneesearch.training.checkpoints import Tensors

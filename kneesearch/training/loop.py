@@ -14,10 +14,10 @@ import torch
 from torch import Tensor, nn
 
 from kneesearch import models
-from kneesearch.files import derive_seed
-from kneesearch.plugins import plug_in
+from kneesearch.spec.plugins import plug_in
 from kneesearch.spec.settings import Settings
 from kneesearch.stats.metrics import score
+from kneesearch.storage.files import derive_seed
 from kneesearch.training.batches import batch_slices, draw_warps, epoch_order, to_input, warp
 from kneesearch.training.curves import Curve, best_epoch, finished
 from kneesearch.training.device import precision, resident, training_dtype

@@ -8,7 +8,6 @@ from typing import Any
 from ray import tune
 
 from kneesearch.errors import InputError
-from kneesearch.places import working_folder
 from kneesearch.progress import Progress
 from kneesearch.search.driver import Driver, survey
 from kneesearch.search.folder import open_folder
@@ -18,6 +17,7 @@ from kneesearch.search.study import conclude
 from kneesearch.search.sweeping import begin, prepare, run_plan, store_for
 from kneesearch.search.trials import TrialRecord, read_trials
 from kneesearch.spec.loading import SpecSource
+from kneesearch.storage.places import working_folder
 from kneesearch.tracking.writing import Tracker
 from kneesearch.tune.configs import resolve, tunable, variant_named
 from kneesearch.tune.own_search import OwnSearchPlan

@@ -5,10 +5,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kneesearch.files import digest
 from kneesearch.search.plan import Plan, StudyPlan
 from kneesearch.search.trials import read_trials
 from kneesearch.spec.schema import Tune
+from kneesearch.storage.files import digest
 from kneesearch.tune.configs import SEED
 
 

@@ -8,13 +8,13 @@ import ray
 from ray import tune
 
 from kneesearch.data.dataset import Dataset
-from kneesearch.files import atomic, cache_folder
 from kneesearch.progress import Progress
 from kneesearch.search.plan import trial_seed
 from kneesearch.search.sweeping import prepare
 from kneesearch.spec.designs import design_of
 from kneesearch.spec.loading import SpecSource
 from kneesearch.spec.schema import Spec
+from kneesearch.storage.files import atomic, cache_folder
 from kneesearch.training.curves import best_epoch, merit
 from kneesearch.training.jobs import Job
 from kneesearch.tune.configs import resolve, tunable

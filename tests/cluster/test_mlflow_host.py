@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from helpers import call_cli, command
 from testbed import descendants, free_port, named, wait_for
 
-from kneesearch.bucket import Bucket
+from kneesearch.storage.s3 import Bucket
 from kneesearch.tracking.server import listening
 
 HOME = Bucket("s3://study/kneesearch-mlflow")

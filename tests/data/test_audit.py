@@ -11,7 +11,7 @@ from planted_copies import PLAIN, WARPED
 from kneesearch import InputError
 from kneesearch.data.audit import audit
 from kneesearch.data.dataset import load_dataset
-from kneesearch.spec.schema import Data
+from kneesearch.spec.data import Data
 from kneesearch.spec.settings import Preprocess
 
 

@@ -14,9 +14,9 @@ from testbed import free_port
 from kneesearch import InputError
 from kneesearch.data import sources
 from kneesearch.data.listing import list_images
-from kneesearch.severity import by_severity
-from kneesearch.spec.schema import Data
-from kneesearch.tables import read_table, write_csv
+from kneesearch.spec.data import Data
+from kneesearch.stats.severity import by_severity
+from kneesearch.storage.tables import read_table, write_csv
 
 
 def listing(path, subgroups=(), **data):

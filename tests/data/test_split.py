@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from kneesearch import InputError
 from kneesearch.data.dataset import load_dataset
 from kneesearch.data.split import assign
-from kneesearch.spec.schema import Data
-from kneesearch.tables import write_csv
+from kneesearch.spec.data import Data
+from kneesearch.storage.tables import write_csv
 
 SHARES = {"train": 0.7, "val": 0.1, "test": 0.2}
 

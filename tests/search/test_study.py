@@ -5,10 +5,10 @@ import pytest
 from helpers import QUIET, SMALL_SWIN, TINY, changed
 
 from kneesearch import load_spec
-from kneesearch.files import write_json
 from kneesearch.search.study import Study, conclude
 from kneesearch.search.sweeping import prepare
 from kneesearch.search.trials import read_trials
+from kneesearch.storage.files import write_json
 
 SPACE = {
     "train.lr": {"log_uniform": [1e-5, 1e-1]},

@@ -15,7 +15,7 @@ from helpers import ODD_NAMES, TINY, call_cli, changed, mlflow_runs, run_cli, wr
 from sklearn.metrics import cohen_kappa_score, f1_score
 
 from kneesearch.stats import compare
-from kneesearch.tables import read_own_csv
+from kneesearch.storage.tables import read_own_csv
 
 VARIANTS = ["full", *ODD_NAMES, "both"]
 

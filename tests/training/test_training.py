@@ -8,11 +8,11 @@ from PIL import ImageOps
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from kneesearch.data.dataset import load_dataset
-from kneesearch.files import read_json
 from kneesearch.models import build
+from kneesearch.spec.data import Data
 from kneesearch.spec.families import FAMILIES
-from kneesearch.spec.schema import Data
 from kneesearch.spec.settings import PIPELINE_COMPONENTS, Augment, Settings, Train
+from kneesearch.storage.files import read_json
 from kneesearch.training import checkpoints
 from kneesearch.training.batches import batch_slices, draw_warps, epoch_order, warp
 from kneesearch.training.costs import held_for_backward, measure_costs

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kneesearch.errors import InputError
-from kneesearch.files import digest, file_digest
+from kneesearch.storage.files import digest, file_digest
 
 
 def plug_in(path: str) -> Callable[..., Any]:

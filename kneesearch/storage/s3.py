@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kneesearch.errors import StorageError
-from kneesearch.files import atomic
+from kneesearch.storage.files import atomic
 
 TRANSFERS = 10
 

@@ -16,7 +16,7 @@ from kneesearch.errors import StorageError
 
 def shipped(folder: str) -> Path:
     """`search_spaces` or `dashboards`: inside the package in a wheel, beside it in a checkout."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     return package / folder if (package / folder).is_dir() else package.parent / folder
 
 

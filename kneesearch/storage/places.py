@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from kneesearch.bucket import Bucket, is_s3
 from kneesearch.errors import InputError
-from kneesearch.files import cache_folder, digest
+from kneesearch.storage.files import cache_folder, digest
+from kneesearch.storage.s3 import Bucket, is_s3
 
 
 def working_folder(out: str) -> Path:

@@ -15,7 +15,7 @@ import pandas as pd
 from pandas.errors import ParserError, ParserWarning
 
 from kneesearch.errors import InputError
-from kneesearch.files import atomic
+from kneesearch.storage.files import atomic
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 SEPARATORS = ",;\t|"

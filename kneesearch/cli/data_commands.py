@@ -1,0 +1,60 @@
+"""The commands that look at a data set."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from kneesearch.cli.app import AsJson, Overrides, app
+
+
+@app.command()
+def audit(
+    data: Annotated[str, Argument(help="A folder, zip, manifest or s3:// prefix.")],
+    as_json: AsJson = False,
+    html: Annotated[Path | None, Option(help="Where to write the page. [default: the cache folder]")] = None,
+    pictures: Annotated[bool, Option(help="Show the images on the page.")] = True,
+    quick: Annotated[bool, Option("--quick", help="Skip the search for rotated and cropped copies.")] = False,
+    overrides: Overrides = None,
+) -> None:
+    """Look for copies, leaks, negatives, unreadable files and shortcuts."""
+    from kneesearch.spec.loading import load_data, parse_overrides
+
+    wanted = load_data(data, {"data.warped_copies": not quick} | parse_overrides(overrides or []))
+    from kneesearch.cli.audit_printing import show_audit
+    from kneesearch.data.audit import audit
+    from kneesearch.progress import Progress
+    from kneesearch.report.audit_page import write_audit_page
+    from kneesearch.storage.files import cache_folder, digest
+
+    with Progress() as progress:
+        found = audit(wanted, progress)
+    page = html or cache_folder("audits") / f"audit-{digest(str(found.listing.root.resolve()))}.html"
+    if html or not as_json:
+        write_audit_page(found, page, pictures)
+    if as_json:
+        print(json.dumps(found.findings, indent=1))
+    else:
+        show_audit(found.summary(), page)
+
+
+@app.command()
+def init(
+    data: Annotated[str, Argument(help="A folder, zip, manifest or s3:// prefix.")],
+    out: Annotated[Path, Option(help="The spec to write. Its JSON Schema goes beside it.")] = Path("spec.yaml"),
+    overrides: Overrides = None,
+) -> None:
+    """Look at the data, and write a commented spec to start from."""
+    from kneesearch.data.audit import audit
+    from kneesearch.progress import Progress
+    from kneesearch.report import starter_spec
+    from kneesearch.report.audit_summary import audit_warnings
+    from kneesearch.spec.loading import load_data, parse_overrides
+
+    starter_spec.check_free(out)
+    wanted = load_data(data, {"data.warped_copies": False} | parse_overrides(overrides or []))
+    with Progress() as progress:
+        found = audit(wanted, progress)
+    starter_spec.write_starter_spec(found, wanted, out)
+    print(*audit_warnings(found.summary()), f"Wrote {out}. Next: kneesearch sweep {out} --dry-run", sep="\n")

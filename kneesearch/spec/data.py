@@ -1,0 +1,74 @@
+"""The spec's `data` section: where the images are, and how they are read and split."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import Field, PositiveFloat, field_validator, model_validator
+
+from kneesearch.spec.base import Section, Seed, distinct, listed
+
+
+class Shares(Section):
+    train: PositiveFloat = 0.7
+    val: PositiveFloat = 0.1
+    test: PositiveFloat = 0.2
+
+    @model_validator(mode="after")
+    def _add_up(self) -> Self:
+        total = self.train + self.val + self.test
+        if abs(total - 1) > 0.011 and abs(total - 100) > 1.1:
+            raise ValueError(f"the shares add up to {total:g}, not to 1 or 100")
+        return self
+
+
+class Columns(Section):
+    """The manifest's headers, where they are not recognised by themselves."""
+
+    image: str | None = None
+    label: str | None = None
+    patient: str | None = None
+    split: str | None = None
+
+
+class Data(Section):
+    path: str
+    """A folder, zip, manifest or s3:// prefix, or `phantoms:N` for N synthetic patients."""
+    image_size: Annotated[int, Field(ge=32, le=2048)] = 224
+    classes: dict[str, Annotated[list[str], listed]] | None = None
+    """The classes from least to most severe: a list, or each class with the labels that it merges."""
+    patient_pattern: str | None = None
+    """A regular expression whose first group finds the patient in an image's path."""
+    split: Shares | str | None = None
+    """Shares for train, val and test, or the path of a split.csv. Either overrides split folders."""
+    folds: Annotated[int, Field(ge=2, le=20)] | None = None
+    seed: Seed = 0
+    columns: Columns = Columns()
+    warped_copies: bool = True
+    """Also search for rotated and cropped copies."""
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _list_of_classes(cls, value: Any) -> Any:
+        if isinstance(value, list):
+            return {name: [name] for name in distinct([str(item) for item in value])}
+        return value
+
+    @field_validator("split", mode="before")
+    @classmethod
+    def _shares(cls, value: Any) -> Any:
+        if isinstance(value, str) and re.fullmatch(r"[\d.]+([/:][\d.]+)+", value):
+            value = re.split("[/:]", value)
+        if isinstance(value, list | tuple):
+            if len(value) != 3:
+                raise ValueError("give three shares, for train, val and test, as in [0.7, 0.1, 0.2]")
+            value = dict(zip(Shares.model_fields, value, strict=True))
+        return Shares.model_validate(value) if isinstance(value, dict) else value
+
+    @field_validator("patient_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"not a regular expression ({error})") from None
+        return pattern
