@@ -15,7 +15,7 @@ from pathlib import Path
 from processes import check, timed, timed_python
 from workloads import sample
 
-from kneesearch.search.local_ray import environment
+from kneesearch.environment import environment
 
 SPEC = {
     "data": {"image_size": 32},

@@ -20,8 +20,8 @@ from pathlib import Path
 import psutil
 from testbed import MlflowServer, RayCluster, moto_server, wait_for
 
-from kneesearch.search.folder import store_of
-from kneesearch.search.local_ray import environment
+from kneesearch.tracking.mending import store_of
+from kneesearch.environment import environment
 from kneesearch.storage.places import readable_folder, working_folder
 
 KINDS = ["driver", "worker", "node", "mlflow"]

@@ -31,7 +31,7 @@ def main(spec, out, processes=None):
     from kneesearch import load_spec
     from kneesearch.data.dataset import load_dataset
     from kneesearch.progress import Progress
-    from kneesearch.search.plan import Plan
+    from kneesearch.planning.plan import Plan
     from kneesearch.training.jobs import Job
 
     loaded, quiet, by_training, jobs = load_spec(spec), Progress(quiet=True), defaultdict(list), []

@@ -16,7 +16,7 @@ from processes import at_least
 from workloads import Ladder, Workload
 
 from kneesearch.machine import cores
-from kneesearch.search.local_ray import environment
+from kneesearch.environment import environment
 
 GPU = torch.cuda.is_available()
 

@@ -16,7 +16,7 @@ from processes import at_least, check, timed
 from record_curves import MODELS
 from workloads import Ladder, Workload
 
-from kneesearch.search.local_ray import environment
+from kneesearch.environment import environment
 
 SE_64 = Ladder("se_transformer", 64, 700, 2)
 TARGETS = {"expert": 2, "documented": 3}

@@ -17,8 +17,8 @@ from processes import check
 from record_curves import MODELS, SPACE, curves_file, setting, spec_of, unit
 from scipy.spatial import KDTree
 
-from kneesearch.search.plan import StudyPlan
-from kneesearch.search.study import Study, distribution
+from kneesearch.planning.plan import StudyPlan
+from kneesearch.planning.study import Study, distribution
 
 TRIALS = 20
 

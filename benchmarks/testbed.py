@@ -164,7 +164,7 @@ def moto_server(**settings):
     """Points this process, and those that it starts, to a moto server that has the bucket `study`."""
     import boto3
 
-    from kneesearch.search.local_ray import environment
+    from kneesearch.environment import environment
 
     port = free_port()
     command = [BIN / "moto_server", "-H", "127.0.0.1", "-p", str(port)]

@@ -10,10 +10,10 @@ from kneesearch.lazy import exports
 
 if TYPE_CHECKING:
     from kneesearch import data, models, stats, tune
-    from kneesearch.search.result import SweepResult
-    from kneesearch.search.sweeping import sweep
     from kneesearch.spec.loading import load_spec
     from kneesearch.spec.schema import Spec
+    from kneesearch.sweeps.result import SweepResult
+    from kneesearch.sweeps.sweeping import sweep
     from kneesearch.trained.model import Model, load_model
     from kneesearch.trained.onnx_model import onnx_input
 
@@ -37,11 +37,11 @@ __getattr__ = exports(
     {
         "Model": "kneesearch.trained.model",
         "Spec": "kneesearch.spec.schema",
-        "SweepResult": "kneesearch.search.result",
+        "SweepResult": "kneesearch.sweeps.result",
         "load_model": "kneesearch.trained.model",
         "load_spec": "kneesearch.spec.loading",
         "onnx_input": "kneesearch.trained.onnx_model",
-        "sweep": "kneesearch.search.sweeping",
+        "sweep": "kneesearch.sweeps.sweeping",
         **{name: f"kneesearch.{name}" for name in ("data", "models", "stats", "tune")},
     }
 )

@@ -20,6 +20,10 @@ class StorageError(SweepError):
     """A disk is full or failing, or S3 refuses. What was written before is whole."""
 
 
+class DivergedError(ArithmeticError):
+    """The loss or the predictions are no longer finite."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the closest known word, or all of them."""
     options = list(known)

@@ -6,14 +6,25 @@ from datetime import timedelta
 from typing import Self, TypeVar
 
 import rich.progress
-from rich.console import Console
+from rich.console import Console, RenderableType
+from rich.text import Text
 
 Item = TypeVar("Item")
 SECONDS_BETWEEN_LINES = 30
+MOST_LINES = 12
 
 
 def duration(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
+
+
+class Bars(rich.progress.Progress):
+    below = ""
+
+    def get_renderables(self) -> Iterator[RenderableType]:
+        yield from super().get_renderables()
+        if self.below:
+            yield Text(self.below)
 
 
 class Progress:
@@ -21,7 +32,7 @@ class Progress:
 
     def __init__(self, quiet: bool = False):
         self.console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
-        self._bars = rich.progress.Progress(
+        self._bars = Bars(
             rich.progress.TextColumn("{task.description}", markup=False),
             rich.progress.BarColumn(),
             rich.progress.TaskProgressColumn(),
@@ -59,8 +70,13 @@ class Progress:
         self._bars.update(self._tasks[title], completed=done, total=total, left=left)
         if self._bars.disable and left and now - self._last_line > SECONDS_BETWEEN_LINES:
             self._last_line = now
-            self.say(f"{title}: {done / total:.0%}, {left}")
+            self.say("\n".join([f"{title}: {done / total:.0%}, {left}", self._bars.below]).rstrip())
         return seconds
+
+    def show_activity(self, lines: list[str]) -> None:
+        """What is going on just now: under the bars, or else with the next line of progress."""
+        shown = [*lines[:MOST_LINES], *([f"and {len(lines) - MOST_LINES} more"] if lines[MOST_LINES:] else [])]
+        self._bars.below = "\n".join(f"  {line}" for line in shown)
 
     def track(self, title: str, items: Iterable[Item], total: int) -> Iterator[Item]:
         for done, item in enumerate(items, 1):

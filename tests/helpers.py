@@ -92,7 +92,7 @@ def call_cli(*arguments, status=0, cwd="."):
 
 def mlflow_runs(out, role=None):
     """The live MLflow runs of a sweep folder."""
-    from kneesearch.search.folder import store_of
+    from kneesearch.tracking.mending import store_of
 
     store = store_of(out)
     client = store.client()

@@ -21,9 +21,9 @@ app.add_typer(cluster, name="cluster")
 
 def store_at(folder: str, address: str | None) -> "Store":
     from kneesearch.cluster.jobs import RemoteSweep
-    from kneesearch.search.folder import store_of
+    from kneesearch.tracking.mending import mended_store
 
-    return RemoteSweep(address, folder).store() if address else store_of(folder)
+    return RemoteSweep(address, folder).store() if address else mended_store(folder)
 
 
 def submit(spec: "Spec", out: str, address: str, dry_run: bool, wait: bool) -> None:
@@ -47,7 +47,7 @@ def status(folder: Folder, address: Address = None, as_json: AsJson = False) -> 
     """Show a sweep's progress, failures and time left."""
     from kneesearch.cli.status_printing import show_status
     from kneesearch.cluster.jobs import RemoteSweep
-    from kneesearch.search.status import read_status
+    from kneesearch.records.status import read_status
 
     show_status(RemoteSweep(address, folder).status() if address else read_status(folder), as_json)
 
@@ -57,7 +57,7 @@ def stop(folder: Folder, address: Address = None, as_json: AsJson = False) -> No
     """End a running sweep cleanly. Its `sweep` command resumes it."""
     from kneesearch.cli.status_printing import show_status
     from kneesearch.cluster.jobs import RemoteSweep
-    from kneesearch.search.status import stop_sweep
+    from kneesearch.records.status import stop_sweep
 
     show_status(RemoteSweep(address, folder).stop() if address else stop_sweep(folder), as_json)
 

@@ -29,17 +29,12 @@ def sweep(
     if address:
         return submit(loaded, out, address, dry_run, wait)
     from kneesearch.cli import printing, result_printing
-    from kneesearch.progress import Progress
-    from kneesearch.search import sweeping
-    from kneesearch.storage.places import readable_folder
+    from kneesearch.sweeps import sweeping
 
     if dry_run:
-        with Progress() as progress:
-            plan = sweeping.prepare(loaded, readable_folder(out, lambda name: name.endswith(".json")), progress)
-            from kneesearch.search.estimate import estimate
+        from kneesearch.sweeps.estimate import dry_run as plan_and_estimate
 
-            cost = estimate(plan, progress)
-        printing.show_plan(plan, cost)
+        printing.show_plan(*plan_and_estimate(loaded, out))
         return
     result = sweeping.sweep(loaded, out=out)
     result_printing.show_results(result.results, result.report)
@@ -78,13 +73,16 @@ def ui(
 ) -> None:
     """Open a sweep in MLflow's UI, on this machine only."""
     from kneesearch.cli import printing
+    from kneesearch.tracking.mending import wait_for_state
     from kneesearch.tracking.server import HOST, serve, view_links
 
+    state = None if address else wait_for_state(folder)
     store = store_at(folder, address)
     if store.served:
-        printing.show_links(view_links(store, store.address.rstrip("/")), browser)
+        printing.show_links(view_links(store, store.address.rstrip("/"), state), browser)
         return
+    links = view_links(store, f"http://{HOST}:{port}", state)
     with suppress(KeyboardInterrupt), serve(store, port) as server:
-        printing.show_links(view_links(store, f"http://{HOST}:{port}"), browser)
+        printing.show_links(links, browser)
         print("Press Ctrl-C to stop.", flush=True)
         server.wait()

@@ -28,10 +28,10 @@ def predict(
     """Write class probabilities for new images."""
     from kneesearch.progress import Progress
     from kneesearch.storage.tables import write_csv
-    from kneesearch.trained.applying import check_replaceable, predict_files
+    from kneesearch.trained.applying import check_table_path, predict_files
     from kneesearch.trained.model import load_model
 
-    check_replaceable(out)
+    check_table_path(out)
     model = load_model(folder, variant, seed)
     say_which(model.variant, len(model.members))
     with Progress() as progress:
@@ -72,12 +72,12 @@ def export(
     register: Annotated[str | None, Option(metavar="NAME", help="Register it in the sweep's MLflow.")] = None,
 ) -> None:
     """Write a model as an MLflow model and as ONNX."""
-    from kneesearch.search.folder import store_of
     from kneesearch.storage.s3 import is_s3
+    from kneesearch.tracking.mending import mended_store
     from kneesearch.trained import exporting
     from kneesearch.trained.model import load_model
 
-    model, store = load_model(folder, variant, seed), store_of(folder) if register else None
+    model, store = load_model(folder, variant, seed), mended_store(folder) if register else None
     if store and is_s3(folder) and not store.uri:
         raise InputError("--register: a sweep on S3 needs an MLflow server for that")
     say_which(model.variant, len(model.members))

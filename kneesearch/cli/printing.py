@@ -10,8 +10,8 @@ from kneesearch.report.numbers import number
 from kneesearch.report.table import Table
 
 if TYPE_CHECKING:
-    from kneesearch.search.estimate import Estimate
-    from kneesearch.search.plan import Plan
+    from kneesearch.planning.plan import Plan
+    from kneesearch.sweeps.estimate import Estimate
     from kneesearch.trained.retraining import Retrained
 
 
@@ -20,7 +20,7 @@ def show_plan(plan: "Plan", cost: "Estimate") -> None:
     rows = []
     for name, variant in design.variants.items():
         on = [component for component, is_on in design.switched(variant.settings).items() if is_on]
-        study = plan.study_of.get((name, 0))
+        study = next(iter(plan.studies_of(name, 0)), None)
         tuned = "" if not study else ", ".join(study.space) if study.owner == name else f"as {study.owner}"
         rows.append(
             [

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 
 from kneesearch.progress import duration
-from kneesearch.search.status import Status
+from kneesearch.records.status import Status
 
 MOST_FAILURES = 20
 RESUMES = "The same `sweep` command resumes it."
@@ -24,6 +24,8 @@ def show_status(status: Status, as_json: bool) -> None:
     if status.state == "running" and status.runs:
         print(f"Slots: {status.slots or 'none has started yet'}")
         print(f"Time left: {f'about {duration(status.seconds_left)}' if status.seconds_left else 'not known yet'}")
+    for training in status.training:
+        print(f"Training: {training}")
     for name, error in list(status.failures.items())[-MOST_FAILURES:]:
         print(f"Failed: {name}: {error}")
     if len(status.failures) > MOST_FAILURES:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from kneesearch.errors import InputError, SweepError
-from kneesearch.search.status import Status, parse_status
+from kneesearch.records.status import Status, parse_status
 from kneesearch.spec import plugins
 from kneesearch.spec.designs import design_of
 from kneesearch.spec.schema import Spec

@@ -9,10 +9,28 @@ from torch import Tensor, nn
 from kneesearch.storage.files import derive_seed
 
 
+class FittedHead(nn.Module):
+    """A head that is fitted to the trained backbone's vectors in one step, and not by gradient descent."""
+
+    def fit(
+        self,
+        train: tuple[Tensor, Tensor],
+        validation: tuple[Tensor, Tensor],
+        num_classes: int,
+        generator: torch.Generator,
+    ) -> None:
+        """Each pair holds embeddings and their labels."""
+        raise NotImplementedError
+
+    def restore(self, tensors: dict[str, Tensor]) -> None:
+        """Take the tensors that `state_dict` gave after fitting."""
+        raise NotImplementedError
+
+
 class Classifier(nn.Module):
     """A model in three steps: image to feature map, map to vector, vector to logits.
 
-    Grad-CAM reads the map and FELN the vector. Subclass this to get Grad-CAM for a model of your own.
+    Grad-CAM reads the map and a fitted head the vector. Subclass this to get Grad-CAM for a model of your own.
     """
 
     matrix_bound = False
@@ -31,8 +49,17 @@ class Classifier(nn.Module):
         """The feature map, or its gradient, as (N, channels, rows, columns)."""
         return features
 
+    def fitted_heads(self) -> dict[str, FittedHead]:
+        """The heads to fit once training has ended, by name. Each is saved in a file of that name."""
+        return {name: part for name, part in self.named_children() if isinstance(part, FittedHead)}
+
     def forward(self, images: Tensor) -> Tensor:
         return self.classify(self.embed(self.feature_map(images)))
+
+
+def fitted_heads(model: nn.Module) -> dict[str, FittedHead]:
+    """A user's own model need not be a `Classifier`."""
+    return model.fitted_heads() if isinstance(model, Classifier) else {}
 
 
 def grey(images: Tensor) -> Tensor:

@@ -7,8 +7,10 @@ I/C + HH^T belongs.
 from collections.abc import Callable
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
+
+from kneesearch.models.classifier import FittedHead
 
 C_GRID = tuple(10 ** (power / 2) for power in range(-8, 9))
 TEMPERATURES = tuple(10 ** (power / 20) for power in range(-50, 11))
@@ -32,7 +34,7 @@ def ridge_path(features: Tensor, targets: Tensor, *, kernel: bool = False) -> Ca
     return weights
 
 
-class FELN(nn.Module):
+class FELN(FittedHead):
     """Holds no weights until `fit` or `restore`. It is differentiable in its input, for Grad-CAM."""
 
     TENSORS = ("mean", "scale", "basis", "offset", "beta", "prior", "temperature", "c")

@@ -1,9 +1,7 @@
 """Writing a report's folder."""
 
-import shutil
 import tempfile
 import warnings
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +9,12 @@ import matplotlib as mpl
 import pandas as pd
 import pydantic_core
 
-from kneesearch.errors import InputError
 from kneesearch.report import prose
 from kneesearch.report.figures import STYLE, make_figures
+from kneesearch.report.ownership import replace_report
 from kneesearch.report.tables import make_tables, tuning_tables
 from kneesearch.report.templates import render
 from kneesearch.stats.predictions import Predictions
-from kneesearch.storage.files import read_json
 from kneesearch.storage.tables import write_csv
 
 FIGURE_FORMATS = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
@@ -72,17 +69,3 @@ def write_report(
         )
         replace_report(folder, out)
     return [*files, "report.json"]
-
-
-def replace_report(new: Path, out: Path) -> None:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        earlier = set(read_json(out / "report.json")["files"])
-        for path in [*out.glob("*.csv"), *out.glob("figures/*"), *out.glob("tables/*")]:
-            if path.relative_to(out).as_posix() in earlier:
-                path.unlink()
-    try:
-        for path in new.rglob("*.*"):
-            (target := out / path.relative_to(new)).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, target)
-    except OSError as error:
-        raise InputError(f"--out {out}: cannot be written ({error.strerror or error})") from None

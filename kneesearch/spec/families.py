@@ -13,6 +13,8 @@ class ModelOptions(Section):
     """Import path of the class that takes these options."""
     components: ClassVar[tuple[str, ...]] = ()
     """The options that switch a part off, in the order of the paper's ladder."""
+    head: ClassVar[str | None] = None
+    """The component that is fitted after training. Its own options begin with its name."""
 
 
 class SETransformerOptions(ModelOptions):
@@ -56,6 +58,7 @@ class PretrainedOptions(ModelOptions):
 class SwinONetsOptions(PretrainedOptions):
     factory = "kneesearch.models.swin_o_nets:SwinONets"
     components = ("mhcsa", "fusion", "feln")
+    head = "feln"
 
     mhcsa: bool = True
     fusion: bool = True
@@ -108,6 +111,16 @@ FAMILIES: dict[str, type[ModelOptions]] = {
     "resnet_cbam": ResNetCBAMOptions,
     "cnn": CNNOptions,
 }
+
+
+def head_keys(family: str) -> list[str]:
+    """The dotted keys of a family's fitted head: first its switch, then its options."""
+    options = FAMILIES.get(family, ModelOptions)
+    if not options.head:
+        return []
+    return [
+        f"model.{key}" for key in (options.head, *(k for k in options.model_fields if k.startswith(f"{options.head}_")))
+    ]
 
 
 def resolve_model(model: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Users' own code, named as 'module:name'."""
 
 import importlib.util
-import inspect
 import pkgutil
 import shutil
 from collections.abc import Callable, Iterable
@@ -19,27 +18,30 @@ def plug_in(path: str) -> Callable[..., Any]:
         raise InputError(f"cannot import '{path}' ({error}). Install its module or put it on PYTHONPATH.") from error
 
 
+def top_level(path: str) -> list[Path]:
+    """The file of a plug-in's top module, or the folders of its top package."""
+    spec = importlib.util.find_spec(path.partition(":")[0].partition(".")[0])
+    return [Path(each) for each in spec.submodule_search_locations or [str(spec.origin)]] if spec else []
+
+
 def sources(paths: Iterable[str]) -> list[Path]:
-    """The top module or package of each plug-in. An installed one is left out: it belongs to the environment."""
-    found = (importlib.util.find_spec(path.partition(":")[0].partition(".")[0]) for path in paths)
-    places = (Path(place) for each in found if each for place in each.submodule_search_locations or [str(each.origin)])
-    return sorted({place for place in places if "site-packages" not in place.parts})
+    """The code that has to travel with these plug-ins. What is installed belongs to the environment, and stays."""
+    return sorted({source for path in paths for source in top_level(path) if "site-packages" not in source.parts})
 
 
-def python_files(place: Path) -> list[Path]:
-    return sorted(place.rglob("*.py")) if place.is_dir() else [place]
+def python_files(module: Path) -> list[Path]:
+    return sorted(module.rglob("*.py")) if module.is_dir() else [module]
 
 
 def code_digest(path: str) -> str:
-    """Changes with any Python file of a plug-in's package or, for an installed one, with its own module."""
-    own = [file for place in sources([path]) for file in python_files(place)]
-    return digest([file_digest(file) for file in own or [Path(inspect.getfile(plug_in(path)))]])
+    """Changes with any Python file of a plug-in's module or package."""
+    return digest([file_digest(file) for source in sorted(top_level(path)) for file in python_files(source)])
 
 
-def copy_code(places: list[Path], folder: Path) -> list[Path]:
+def copy_code(modules: list[Path], folder: Path) -> list[Path]:
     """Copy modules and packages into a folder, without any data that lies among a package's Python files."""
-    for place in places:
-        for file in python_files(place):
-            (copy := folder / file.relative_to(place.parent)).parent.mkdir(parents=True, exist_ok=True)
+    for module in modules:
+        for file in python_files(module):
+            (copy := folder / file.relative_to(module.parent)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
-    return [folder / place.name for place in places]
+    return [folder / module.name for module in modules]

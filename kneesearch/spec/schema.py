@@ -18,6 +18,7 @@ from kneesearch.spec.data import Data
 from kneesearch.spec.settings import Metric, Settings
 from kneesearch.spec.space import Dimension
 
+SEEDS = (42, 123, 456, 789, 1011)
 Name = Annotated[str, Field(min_length=1, max_length=120, pattern=r"^\S([^\r\n\t]*\S)?$")]
 Design = Annotated[Literal["ladder", "leave_one_out", "factorial", "explicit", "search"], BeforeValidator(lower)]
 
@@ -39,10 +40,13 @@ class Ablation(Section):
 
 class Tune(Section):
     space: Annotated[dict[str, Dimension], Field(min_length=1)]
-    trials_per_variant: Annotated[int, Field(ge=1, le=100_000)] = 20
+    trials_per_variant: Annotated[int, Field(ge=1, le=100_000)] = 8
+    """The trials of one search. By default a variant has a search for each seed."""
+    per_seed: bool | None = None
+    """Off, a variant is searched once, and its verdicts hold for the chosen settings only. Left out: on."""
     seeds_per_trial: PositiveInt = 1
     reduction_factor: Annotated[int, Field(ge=2)] = 3
-    """ASHA lets one trial in this many pass each rung."""
+    """One trial in this many passes each rung."""
     min_epochs: PositiveInt | None = None
     """The first rung. Left out: the epochs divided by the square of the reduction factor."""
     shared: bool = False
@@ -91,9 +95,7 @@ class Spec(Settings):
     data: Data
     ablation: Ablation = Ablation()
     tune: Tune | None = None
-    seeds: Annotated[list[Seed], listed, AfterValidator(distinct)] = Field(
-        default_factory=lambda: [42, 123, 456, 789, 1011]
-    )
+    seeds: Annotated[list[Seed], listed, AfterValidator(distinct)] = Field(default_factory=lambda: list(SEEDS))
     """Of the final runs. With none, a sweep ends after tuning and scores no test image."""
     report: Report = Report()
     resources: Resources = Resources()

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, Po
 
 from kneesearch.errors import suggest
 from kneesearch.spec.base import Section, Share
-from kneesearch.spec.families import FAMILIES, resolve_model
+from kneesearch.spec.families import FAMILIES, head_keys, resolve_model
 from kneesearch.stats.names import check_metric
 
 ImportPath = Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")]
@@ -110,14 +110,16 @@ class Settings(Section):
         """The import paths of the user's own code."""
         return [name for name in (self.model["family"], *self.preprocess.plugins, *self.augment.plugins) if ":" in name]
 
+    def after_training(self) -> dict[str, Any]:
+        """The keys of what is added once training has ended, with the values that add nothing."""
+        family = self.model["family"]
+        head = {key: FAMILIES[family].model_fields[key.removeprefix("model.")].default for key in head_keys(family)}
+        head |= dict.fromkeys(head_keys(family)[:1], False)
+        return head | {"train.flip_averaging": False, "train.prior_correction": 0.0}
+
     def backbone(self) -> "Settings":
         """These settings without what is added after training. Equal backbones share one training."""
-        changes: dict[str, Any] = {"train.flip_averaging": False, "train.prior_correction": 0.0}
-        if self.model["family"] == "swin_o_nets":
-            fields = FAMILIES["swin_o_nets"].model_fields
-            changes |= {f"model.{key}": fields[key].default for key in fields if key.startswith("feln_")}
-            changes["model.feln"] = False
-        return self.edit(changes)
+        return self.edit(self.after_training())
 
 
 def set_dotted(values: dict[str, Any], key: str, value: Any) -> None:

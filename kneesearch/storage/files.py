@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -43,6 +44,12 @@ def atomic(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def copy_file(source: Path, target: Path) -> None:
+    if source != target:
+        with atomic(target) as scratch:
+            shutil.copyfile(source, scratch)
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -1,7 +1,7 @@
 """An S3 prefix, used like a folder."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,9 +11,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kneesearch.errors import StorageError
-from kneesearch.storage.files import atomic
+from kneesearch.storage.base import SmallFile, Storage, Wanted, files_in
+from kneesearch.storage.files import atomic, cache_folder, digest
 
 TRANSFERS = 10
+SILENT_SECONDS = 60
+"""S3 has no locks. A driver that has not written its status for this long counts as dead."""
 
 
 def is_s3(place: object) -> bool:
@@ -38,16 +41,17 @@ class Stored(NamedTuple):
         return path.is_file() and (path.stat().st_size, path.stat().st_mtime) == (self.size, self.modified)
 
 
-class Note(NamedTuple):
-    content: bytes
-    etag: str
-    age: float
-    """In seconds, by S3's clock alone."""
-
-
 @dataclass(frozen=True)
-class Bucket:
+class Bucket(Storage):
     url: str
+
+    @property
+    def working_folder(self) -> Path:
+        return cache_folder("sweeps") / digest(self.url)
+
+    @property
+    def identity(self) -> str:
+        return self.url
 
     def _address(self, name: str, field: str = "Key") -> dict[str, str]:
         bucket, _, prefix = self.url.removeprefix("s3://").rstrip("/").partition("/")
@@ -84,7 +88,6 @@ class Bucket:
                 os.utime(scratch, (stored.modified, stored.modified))
 
     def fetch(self, name: str, path: Path) -> None:
-        """Copy a file here, if it exists."""
         if stored := dict(self.objects(name)).get(name):
             self._copy(name, path, stored)
 
@@ -94,15 +97,26 @@ class Bucket:
             modified = int(s3.head_object(**self._address(name))["LastModified"].timestamp())
         os.utime(path, (modified, modified))
 
-    def remove(self, name: str) -> None:
-        """A file, or a folder with all that it holds."""
-        with self._client() as s3:
-            for found in dict(self.objects(name)):
-                if found == name or found.startswith(f"{name}/"):
-                    s3.delete_object(**self._address(found))
+    def _names_under(self, name: str) -> Iterator[str]:
+        return (each for each, _ in self.objects(name) if each == name or each.startswith(f"{name}/"))
 
-    def pull(self, folder: Path, wanted: Callable[[str], bool], start: str = "") -> None:
-        """Make the wanted files of a folder, as far as their names start like this, equal those here."""
+    def has(self, name: str) -> bool:
+        return any(self._names_under(name))
+
+    def remove(self, name: str) -> None:
+        with self._client() as s3:
+            for each in list(self._names_under(name)):
+                s3.delete_object(**self._address(each))
+
+    def local_copy(self, wanted: Wanted, start: str = "") -> Path:
+        folder = cache_folder("fetched") / digest(self.url)
+        self._mirror(folder, wanted, start)
+        return folder
+
+    def pull(self, wanted: Wanted, start: str = "") -> None:
+        self._mirror(self.working_folder, wanted, start)
+
+    def _mirror(self, folder: Path, wanted: Wanted, start: str) -> None:
         there = {name: stored for name, stored in self.objects(start) if wanted(name) and ".." not in name.split("/")}
         for name in files_in(folder, start):
             if wanted(name) and name not in there:
@@ -110,25 +124,23 @@ class Bucket:
         with ThreadPoolExecutor(TRANSFERS) as pool:
             list(pool.map(lambda name: self._copy(name, folder / name.lstrip("/"), there[name]), there))
 
-    def push(self, folder: Path, wanted: Callable[[str], bool]) -> None:
-        """Store the wanted files of a folder that are new or changed."""
-        there = dict(self.objects())
+    def push(self, wanted: Wanted) -> None:
+        folder, there = self.working_folder, dict(self.objects())
         changed = [name for name in files_in(folder) if not (name in there and there[name].is_at(folder / name))]
         with ThreadPoolExecutor(TRANSFERS) as pool:
             list(pool.map(lambda name: self.store(name, folder / name), filter(wanted, changed)))
 
-    def read(self, name: str) -> Note | None:
+    def read(self, name: str) -> SmallFile | None:
         with self._client() as s3:
             try:
                 got = s3.get_object(**self._address(name))
             except s3.exceptions.NoSuchKey:
                 return None
             now = parsedate_to_datetime(got["ResponseMetadata"]["HTTPHeaders"]["date"])
-            return Note(got["Body"].read(), got["ETag"], (now - got["LastModified"]).total_seconds())
+            return SmallFile(got["Body"].read(), got["ETag"], (now - got["LastModified"]).total_seconds())
 
-    def replace(self, name: str, content: bytes, before: Note | None) -> bool:
-        """Write a small file, unless someone else has since `before` was read. Returns whether it was written."""
-        condition = {"IfMatch": before.etag} if before else {"IfNoneMatch": "*"}
+    def replace(self, name: str, content: bytes, before: SmallFile | None) -> bool:
+        condition = {"IfMatch": before.version} if before else {"IfNoneMatch": "*"}
         with self._client() as s3:
             try:
                 s3.put_object(Body=content, **self._address(name), **condition)
@@ -138,7 +150,11 @@ class Bucket:
                 raise
         return True
 
+    def driver_is_alive(self, status: SmallFile) -> bool:
+        return status.age <= SILENT_SECONDS
 
-def files_in(folder: Path, start: str = "") -> list[str]:
-    """The names of the files in a folder, or in its subfolder `start`."""
-    return [path.relative_to(folder).as_posix() for path in (folder / start).rglob("*") if path.is_file()]
+    def is_claimed(self, status: SmallFile | None) -> bool:
+        return status is not None and self.driver_is_alive(status)
+
+    def for_workers(self) -> "Bucket":
+        return self

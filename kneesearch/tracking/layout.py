@@ -12,8 +12,12 @@ WHOLE = "kneesearch.whole"
 METRIC = "kneesearch.metric"
 COMPONENTS = "kneesearch.components"
 FINGERPRINT = "kneesearch.fingerprint"
+CONTENT = "kneesearch.content"
+"""A digest of a sweep's artifacts, which change as it goes on."""
 STATE = "kneesearch.state"
 TRIAL = "kneesearch.trial"
+EXPERIMENT = "kneesearch.experiment"
+"""The name that the spec gave the experiment, by which it is known after a user has renamed it."""
 
 # Artifacts. A report reads `results`, and so never downloads weights.
 RESULTS = "results"

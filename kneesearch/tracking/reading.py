@@ -12,6 +12,8 @@ from kneesearch.errors import InputError, suggest
 from kneesearch.storage.files import read_json
 from kneesearch.storage.tables import read_own_csv
 from kneesearch.tracking import layout
+from kneesearch.tracking.experiments import find_experiment
+from kneesearch.tracking.logins import without_login
 from kneesearch.tracking.stores import Store, search
 
 
@@ -26,15 +28,19 @@ class Logged:
     """Each run's record, with its `variant`, its `pictures` by image, and its `test` and `val` predictions."""
 
 
+def sweep_run(client: Any, store: Store, experiment: str) -> Any:
+    """The sweep's own MLflow run, or None."""
+    runs = (run for run in search(client, [experiment], layout.ROLE, "sweep") if layout.WHOLE in run.data.tags)
+    return next((run for run in runs if store.sweep in (None, run.data.tags[layout.SWEEP])), None)
+
+
 def find_sweep(client: Any, store: Store) -> Any:
-    experiment = client.get_experiment_by_name(store.experiment)
-    if experiment is None:
+    if (experiment := find_experiment(client, store)) is None:
         names = [each.name for each in client.search_experiments()]
         raise InputError(f"MLflow has no experiment '{store.experiment}'. {suggest(store.experiment, names)}")
-    for run in search(client, experiment.experiment_id, layout.ROLE, "sweep"):
-        if store.sweep in (None, run.data.tags[layout.SWEEP]) and layout.WHOLE in run.data.tags:
-            return run
-    raise InputError(f"the experiment '{store.experiment}' holds no sweep")
+    if (run := sweep_run(client, store, experiment.experiment_id)) is None:
+        raise InputError(f"the experiment '{store.experiment}' holds no sweep yet")
+    return run
 
 
 def read_sweep(client: Any, store: Store) -> Logged:
@@ -46,6 +52,11 @@ def read_sweep(client: Any, store: Store) -> Logged:
 
         def download(run: Any) -> Path:
             (folder := Path(scratch) / run.info.run_id).mkdir()
+            if not client.list_artifacts(run.info.run_id, layout.RESULTS):
+                raise InputError(
+                    f"MLflow has lost the artifacts of '{run.info.run_name}'. Run the sweep's command again: that "
+                    "mends MLflow from the records, and trains nothing that is finished."
+                )
             client.download_artifacts(run.info.run_id, layout.RESULTS, str(folder))
             return folder
 
@@ -55,7 +66,9 @@ def read_sweep(client: Any, store: Store) -> Logged:
         )
         if logged.description["format"] > layout.FORMAT:
             raise InputError("this sweep was logged by a newer kneesearch. Upgrade.")
-        for run in search(client, sweep.info.experiment_id, layout.SWEEP, sweep_id):
+        tracking = logged.description["spec"]["tracking"]
+        tracking["uri"] = tracking["uri"] and without_login(tracking["uri"])  # Format 1 was logged with it.
+        for run in search(client, [sweep.info.experiment_id], layout.SWEEP, sweep_id):
             tags = run.data.tags
             role = tags[layout.ROLE] if layout.WHOLE in tags else None
             if role == "trial":
@@ -71,6 +84,8 @@ def read_sweep(client: Any, store: Store) -> Logged:
     order = [variant["name"] for variant in logged.description["variants"]]
     logged.trials = [trial for trial in logged.trials if trial["variant"] in order]
     logged.runs = [run for run in logged.runs if run["variant"] in order]
-    logged.trials.sort(key=lambda trial: (order.index(trial["variant"]), trial["fold"], trial["number"]))
+    logged.trials.sort(
+        key=lambda trial: (order.index(trial["variant"]), trial["fold"], trial.get("seed") or 0, trial["number"])
+    )
     logged.runs.sort(key=lambda run: (order.index(run["variant"]), run["seed"], run["fold"]))
     return logged

@@ -3,17 +3,19 @@
 import importlib
 import logging
 import os
-import shutil
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
+from filelock import FileLock
+
+from kneesearch.environment import environment
 from kneesearch.errors import InputError
-from kneesearch.storage.files import atomic, cache_folder
+from kneesearch.storage.files import atomic, cache_folder, copy_file
+from kneesearch.tracking.logins import with_login, without_login
 
 PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 CALM = {
@@ -23,16 +25,23 @@ CALM = {
 }
 
 
-def quiet_mlflow() -> None:
-    """Import MLflow, which takes seconds. It reads these variables as it is imported."""
-    os.environ.update(CALM | dict(os.environ) | PRIVATE)
-    importlib.import_module("mlflow")
-    for name in ("mlflow", "alembic"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)  # What it raises is reported once, without a traceback.
+def quiet_mlflow() -> AbstractContextManager[None]:
+    """Import and use MLflow only in this block."""
+    return environment(CALM | dict(os.environ) | PRIVATE)
 
 
 def sqlite_address(path: Path) -> str:
     return f"sqlite:///{quote(path.as_posix(), safe='/: ')}"
+
+
+def check_uri(uri: str) -> None:
+    if not urlsplit(uri).scheme.startswith(("http", "databricks", "sqlite", "postgresql", "mysql", "mssql")) and (
+        uri != "databricks"
+    ):
+        raise InputError(
+            f"tracking.uri: MLflow cannot log to {without_login(uri)}. Give a server, as in http://127.0.0.1:5000, "
+            "or a database, as in sqlite:///runs.db. Leave it out to log into the sweep folder."
+        )
 
 
 @dataclass(frozen=True)
@@ -57,58 +66,53 @@ class Store:
 
     @property
     def address(self) -> str:
-        return self.uri or sqlite_address(self.database)
+        """It holds no login, so it may be shown."""
+        return without_login(self.uri) if self.uri else sqlite_address(self.database)
 
     @property
     def database(self) -> Path:
         return ((self.folder or Path()) / "mlflow.db").resolve()
 
-    def follow_move(self) -> None:
-        """MLflow stores absolute paths of artifacts. Point them to where the folder is now."""
-        if self.uri or not self.database.exists():
-            return
-        with closing(sqlite3.connect(self.database)) as database, database:
-            if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone():
-                return
-            moved = "SELECT artifact_location, ? FROM experiments WHERE artifact_location LIKE 'file:%/artifacts'"
-            for old, new in database.execute(moved, [self.artifacts]).fetchall():
-                for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
-                    if old != new:
-                        database.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", [old, new])
+    def describe(self, error: Exception) -> str:
+        """The error's text, in which MLflow may have quoted the login."""
+        return f"{str(error).replace(with_login(self.uri or self.address), self.address):.300}"
 
     def client(self) -> Any:
-        quiet_mlflow()
-        from mlflow import MlflowClient, __version__
-
-        self.follow_move()
-        if self.uri or self.database.exists():
-            return MlflowClient(self.address, self.address)
-        # MLflow takes seconds to migrate an empty database to its version, so that is done once on a machine.
-        empty = cache_folder("mlflow") / f"empty-{__version__}.db"
-        if not empty.exists():
-            with atomic(empty) as scratch:
-                MlflowClient(sqlite_address(scratch))
-        with atomic(self.database) as scratch:
-            shutil.copyfile(empty, scratch)
-        return MlflowClient(self.address, self.address)
+        """Call this under `quiet_mlflow`."""
+        mlflow = importlib.import_module("mlflow")  # It takes seconds.
+        for name in ("mlflow", "alembic"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)  # What it raises is reported once, without a traceback.
+        if not (self.uri or self.database.exists()):
+            # MLflow takes seconds to migrate an empty database to its version, so that is done once on a machine.
+            empty = cache_folder("mlflow") / f"empty-{mlflow.__version__}.db"
+            with FileLock(f"{empty}.lock"):  # `ui` may be here at the same moment as the driver.
+                if not empty.exists():
+                    with atomic(empty) as scratch:
+                        mlflow.MlflowClient(sqlite_address(scratch))
+                if not self.database.exists():
+                    copy_file(empty, self.database)
+        uri = with_login(self.uri) if self.uri else self.address
+        return mlflow.MlflowClient(uri, uri)
 
     @contextmanager
     def opened(self, unreachable: type[Exception] = InputError) -> Iterator[Any]:
         """A client, whose failures become one message."""
-        try:
-            yield self.client()
-        except Exception as error:
-            # By name, since these are imported only if they are needed.
-            if type(error).__module__.startswith(("mlflow", "sqlalchemy", "sqlite3", "requests", "urllib3")):
-                raise unreachable(f"MLflow at {self.address} could not be used: {error!s:.300}") from None
-            raise
+        with quiet_mlflow():
+            from mlflow.exceptions import MlflowException
+            from requests import RequestException
+            from sqlalchemy.exc import SQLAlchemyError
+
+            try:
+                yield self.client()
+            except (MlflowException, RequestException, SQLAlchemyError) as error:
+                raise unreachable(f"MLflow at {self.address} could not be used: {self.describe(error)}") from None
 
 
-def search(client: Any, experiment_id: str, tag: str, value: str) -> Iterator[Any]:
-    """All runs with this tag, newest first and page by page. The value is never text of the user's."""
+def search(client: Any, experiments: list[str], tag: str | None = None, value: str = "") -> Iterator[Any]:
+    """All runs, or those with this tag, newest first and page by page. The value is never text of the user's."""
     token = None
     while True:
-        page = client.search_runs([experiment_id], f"tags.`{tag}` = '{value}'", page_token=token)
+        page = client.search_runs(experiments, f"tags.`{tag}` = '{value}'" if tag else "", page_token=token)
         yield from page
         if not (token := page.token):
             return

@@ -1,174 +1,108 @@
 """Writing to MLflow, from one thread of the driver, so that training never waits for it."""
 
 import math
-import shutil
-import tempfile
+import threading
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
-from typing import Any, Self
+from contextlib import ExitStack
+from typing import Self
 
 from kneesearch.errors import SweepError
 from kneesearch.progress import Progress
-from kneesearch.storage.files import digest
-from kneesearch.tracking import layout
-from kneesearch.tracking.stores import Store, search
+from kneesearch.tracking.entries import Entry
+from kneesearch.tracking.run_writer import RunWriter
+from kneesearch.tracking.stores import Store, quiet_mlflow
 
+SECONDS_BETWEEN_WRITES = 1
 SECONDS_BETWEEN_TRIES = 20
 SECONDS_FOR_A_RESTART = 60
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One MLflow run. Trials and runs are written once; sweeps and variants are brought up to date."""
-
-    role: str
-    name: str
-    key: str
-    parent: str | None
-    tags: Mapping[str, str] = field(default_factory=dict)
-    params: Mapping[str, Any] = field(default_factory=dict)
-    metrics: Mapping[str, float] = field(default_factory=dict)
-    curve: list[dict[str, float]] = field(default_factory=list)
-    files: Mapping[str, Path | Callable[[Path], None]] = field(default_factory=dict)
-    """By artifact path: a file, or a function that writes one."""
-    status: str = "FINISHED"
-
-
 class Tracker:
-    """Keeps exactly one MLflow run for each entry's key. After an outage it writes what is still waiting."""
+    """Writes the latest state of each entry about once a second. After an outage it writes what is still waiting."""
 
     def __init__(self, store: Store, progress: Progress):
         self.store, self.progress = store, progress
-        self._thread = ThreadPoolExecutor(1)
+        self._lock, self._ending = threading.Lock(), threading.Event()
+        self._thread = threading.Thread(target=self._keep_writing, daemon=True)
         self._waiting: dict[str, Entry] = {}
+        self._rejected: dict[str, tuple[Entry, str]] = {}
         self._wanted: set[str] = set()
         self._retire = False
-        self._client: Any = None
-        self._stale = True
-        """Whether MLflow has to be asked what it holds."""
-        self._experiment = ""
-        self._logged: dict[str, tuple[str, str | None]] = {}
-        """By key, the run's id and its `layout.WHOLE`."""
-        self._error: Exception | None = None
+        self._writer: RunWriter | None = None
+        self._has_answered = False
+        self._outage = ""
         self._failed_at = -math.inf
+        self._held = ExitStack()
 
     def __enter__(self) -> Self:
+        self._held.enter_context(quiet_mlflow())
+        self._thread.start()
         return self
 
     def __exit__(self, kind: object, *error: object) -> None:
-        self._thread.submit(self._finish, SECONDS_FOR_A_RESTART if kind is None else 0).result()
-        self._thread.shutdown()
-        if self._error and kind is None:
+        """Write what is left. A server that has answered before is given time to come back."""
+        with self._held:
+            self._ending.set()
+            self._thread.join()
+            deadline = time.monotonic() + (SECONDS_FOR_A_RESTART if kind is None and self.store.served else 0)
+            self._waiting = {key: entry for key, (entry, _) in self._rejected.items()} | self._waiting
+            self._writer = None  # Asking anew shows what was made twice or deleted meanwhile.
+            self._flush()
+            while self._outage and self._has_answered and time.monotonic() < deadline:
+                time.sleep(1)
+                self._flush()
+        problems = [self._outage] if self._outage else [f"{e.name}: {why}" for e, why in self._rejected.values()]
+        if problems and kind is None:
             raise SweepError(
-                f"the training is saved, but MLflow could not be written: {self._error!s:.300}. "
+                f"the training is saved, but MLflow could not be written: {problems[0]}. "
                 "The same command catches up and writes the report."
             )
 
     def log(self, entry: Entry) -> None:
-        def accept() -> None:
+        with self._lock:
             self._waiting[entry.key] = entry
             self._wanted.add(entry.key)
-            self._flush()
 
-        self._thread.submit(accept)
+    def log_only(self, entries: list[Entry]) -> None:
+        """Log these, and retire every other run of this sweep, such as those of an earlier spec."""
+        with self._lock:
+            self._waiting, self._retire = {entry.key: entry for entry in entries}, True
+            self._wanted, self._rejected = set(self._waiting), {}
 
-    def retire_the_rest(self) -> None:
-        """Delete this sweep's runs that were not logged to this tracker: those of an earlier spec."""
+    def _keep_writing(self) -> None:
+        while not self._ending.wait(SECONDS_BETWEEN_WRITES):
+            if time.monotonic() - self._failed_at > SECONDS_BETWEEN_TRIES:
+                self._flush()
 
-        def accept() -> None:
-            self._retire = True
-            self._flush()
-
-        self._thread.submit(accept)
-
-    def _finish(self, patience: float) -> None:
-        """Write what is left. A server that has answered before is given time to come back."""
-        deadline = time.monotonic() + patience
-        self._stale = True  # A request that was sent twice may have made a run twice.
-        self._flush(at_once=True)
-        while self._error and self._client and self.store.served and time.monotonic() < deadline:
-            time.sleep(1)
-            self._flush(at_once=True)
-
-    def _flush(self, at_once: bool = False) -> None:
-        if not at_once and time.monotonic() - self._failed_at < SECONDS_BETWEEN_TRIES:
-            return
+    def _flush(self) -> None:
         try:
-            if self._stale:
-                self._connect()
-            for key in list(self._waiting):
-                self._write(self._waiting[key])
-                del self._waiting[key]
-            for key in set(self._logged) - self._wanted if self._retire else ():
-                self._client.delete_run(self._logged.pop(key)[0])
-            self._retire, self._error = False, None
+            writer = self._writer = self._writer or RunWriter(self.store)
+            self._has_answered = True
+            with self._lock:
+                entries, retire, self._retire = list(self._waiting.values()), self._retire, False
+                unwanted = set(writer.logged) - self._wanted if retire else set()
+            for key in unwanted:
+                writer.retire(key)
+            for entry in entries:
+                self._write(writer, entry)
+            self._outage = ""
         except Exception as error:  # Servers, databases and artifact stores each have their own kinds.
-            if not self._error:
-                self.progress.say(f"MLflow cannot be written just now; training goes on. ({error!s:.200})")
-            self._error, self._failed_at, self._stale = error, time.monotonic(), True
+            if not self._outage:
+                self.progress.say(
+                    f"MLflow cannot be written just now; training goes on. ({self.store.describe(error)})"
+                )
+            self._outage, self._failed_at = self.store.describe(error), time.monotonic()
+            self._writer, self._retire = None, True
 
-    def _connect(self) -> None:
-        client, store = self.store.client(), self.store
-        found = client.get_experiment_by_name(store.experiment)
-        if found and found.lifecycle_stage == "deleted":
-            client.restore_experiment(found.experiment_id)
-        self._experiment = (
-            found.experiment_id
-            if found
-            else client.create_experiment(
-                store.experiment, store.artifacts, {"mlflow.experimentKind": "custom_model_development"}
-            )
-        )
-        self._logged = {}
-        for run in list(search(client, self._experiment, layout.SWEEP, str(store.sweep))):
-            tags = run.data.tags
-            cut_short = tags[layout.ROLE] in ("trial", "run") and layout.WHOLE not in tags
-            if cut_short or tags[layout.KEY] in self._logged:
-                client.delete_run(run.info.run_id)
-            else:
-                self._logged[tags[layout.KEY]] = run.info.run_id, tags.get(layout.WHOLE)
-        self._client, self._stale = client, False
-
-    def _write(self, entry: Entry) -> None:
-        from mlflow.entities import Metric, Param, RunTag
-
-        client = self._client
-        parent = {"mlflow.parentRunId": self._logged[entry.parent][0]} if entry.parent else {}
-        whole = digest(entry.tags, entry.metrics, parent)
-        run_id, logged = self._logged.get(entry.key, (None, None))
-        if logged == whole and entry.role != "sweep":
-            return
-        tags = {layout.ROLE: entry.role, layout.SWEEP: str(self.store.sweep), layout.KEY: entry.key}
-        tags |= {**parent, **entry.tags, "mlflow.runName": entry.name}
-        if run_id is None:
-            run_id = client.create_run(self._experiment, tags=tags).info.run_id
-            tags = {}
-        now = int(time.time() * 1000)
-        steps = [(0, entry.metrics), *enumerate(entry.curve, 1)]
-        metrics = [Metric(name, value, now, step) for step, values in steps for name, value in values.items()]
-        params = [Param(name, str(value)) for name, value in entry.params.items()]
-        client.log_batch(run_id, metrics, params, [RunTag(*tag) for tag in tags.items()])
-        if entry.files:
-            self._upload(run_id, entry.files)
-        if entry.status == "RUNNING":
-            client.update_run(run_id, "RUNNING")
-        else:
-            client.set_terminated(run_id, entry.status)
-        client.set_tag(run_id, layout.WHOLE, whole)
-        self._logged[entry.key] = run_id, whole
-
-    def _upload(self, run_id: str, files: Mapping[str, Path | Callable[[Path], None]]) -> None:
-        with tempfile.TemporaryDirectory() as scratch:
-            for name, source in files.items():
-                if isinstance(source, Path) and source.name == PurePosixPath(name).name:  # Weights are large.
-                    self._client.log_artifact(run_id, str(source), str(PurePosixPath(name).parent))
-                    continue
-                (target := Path(scratch) / name).parent.mkdir(parents=True, exist_ok=True)
-                if isinstance(source, Path):
-                    shutil.copyfile(source, target)
-                else:
-                    source(target)
-            self._client.log_artifacts(run_id, scratch)
+    def _write(self, writer: RunWriter, entry: Entry) -> None:
+        """An entry that MLflow rejects is set aside until the end, so that it holds up no other."""
+        try:
+            writer.write(entry)
+            self._rejected.pop(entry.key, None)
+        except Exception as error:
+            if not writer.answers():
+                raise
+            self._rejected[entry.key] = entry, self.store.describe(error)
+        with self._lock:
+            if self._waiting.get(entry.key) is entry:
+                del self._waiting[entry.key]

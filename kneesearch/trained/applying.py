@@ -1,10 +1,12 @@
 """`predict` and `explain`: a model on files that have no labels."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import PIL.Image
 import torch
 
 from kneesearch.data.folders import walk
@@ -15,10 +17,13 @@ from kneesearch.models import Classifier
 from kneesearch.progress import Progress
 from kneesearch.stats.severity import label_key
 from kneesearch.storage.files import atomic
+from kneesearch.storage.ownership import check_replaceable, marked_with
 from kneesearch.storage.tables import SUFFIXES
 from kneesearch.trained.model import Model, batches
 from kneesearch.training.batches import to_scoring_input
 from kneesearch.training.explain import grad_cam, picture
+
+OVERLAY_MARK = b"Written by kneesearch explain"
 
 
 def find_images(sources: list[str]) -> dict[str, Path]:
@@ -60,10 +65,15 @@ class Readable:
             self.progress.say(f"Left out {name}: {reason}")
 
 
-def check_replaceable(path: Path) -> None:
+def check_table_path(path: Path) -> None:
     """An earlier table of `predict` may be replaced. A sweep's predictions or a manifest may not."""
-    if path.exists() and not (path.is_file() and path.read_bytes().startswith(b"image,prediction,")):
-        raise InputError(f"--out {path}: exists, and is no table of `predict`. Name another file.")
+
+    def is_predicted(path: Path) -> bool:
+        with path.open("rb") as file:
+            header = file.readline(2**16).strip()
+        return header.startswith(b"image,") and b",prediction,p_" in header and header.endswith(b",error")
+
+    check_replaceable([path], is_predicted)
 
 
 def predict_files(model: Model, sources: list[str], progress: Progress) -> pd.DataFrame:
@@ -107,6 +117,7 @@ def explain_files(model: Model, sources: list[str], label: str | None, out: Path
         for (name, _), index, content in zip(batch, called, contents, strict=True):
             parts = [part for part in Path(name).parts if part not in (Path(name).anchor, "..")]
             written.append(out.joinpath(*parts[:-1], f"{parts[-1]}.{model.classes[index].replace('/', '-')}.jpg"))
-            with atomic(written[-1]) as scratch:
-                scratch.write_bytes(content)
+            check_replaceable(written[-1:], marked_with(OVERLAY_MARK))
+            with atomic(written[-1]) as scratch, PIL.Image.open(io.BytesIO(content)) as overlay:
+                overlay.save(scratch, "JPEG", quality="keep", comment=OVERLAY_MARK)
     return written

@@ -13,8 +13,9 @@ from kneesearch.errors import InputError, some, suggest
 from kneesearch.spec.schema import Spec
 from kneesearch.stats.analysis import Analysis
 from kneesearch.stats.names import direction
+from kneesearch.storage.base import Storage
 from kneesearch.storage.files import read_json
-from kneesearch.storage.places import readable_folder
+from kneesearch.storage.opening import open_storage
 from kneesearch.training.jobs import RECORD
 
 FORMAT = 1
@@ -83,16 +84,20 @@ class Finished:
 
     @classmethod
     def at(cls, out: str | os.PathLike[str]) -> Self:
-        path = readable_folder(os.fspath(out), lambda name: name == CATALOGUE) / CATALOGUE
+        path = open_storage(out).local_copy(lambda name: name == CATALOGUE) / CATALOGUE
         if not path.is_file():
             raise InputError(f"{out} has no {CATALOGUE}: it is no sweep folder, or its sweep has yet to end with a run")
         if (values := read_json(path))["format"] > FORMAT:
             raise InputError(f"{out} was written by a newer kneesearch. Upgrade.")
         return cls(os.fspath(out), pydantic.TypeAdapter(Catalogue).validate_python(values))
 
+    @property
+    def storage(self) -> Storage:
+        return open_storage(self.out)
+
     def path(self, name: str) -> Path:
         """A file or folder of the sweep, fetched now if it is on S3."""
-        return readable_folder(self.out, lambda each: f"{each}/".startswith(f"{name}/"), name) / name
+        return self.storage.local_copy(lambda each: f"{each}/".startswith(f"{name}/"), name) / name
 
     def run(self, name: str) -> tuple[Path, dict[str, Any]]:
         """A run's folder and record."""

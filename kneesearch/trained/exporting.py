@@ -22,7 +22,6 @@ NEEDS = (
 
 def write_mlflow_model(model: Model, path: Path) -> None:
     """It carries kneesearch's code and any plug-in's, since neither is on a package index."""
-    quiet_mlflow()
     from mlflow.models import ModelSignature
     from mlflow.pyfunc import save_model
     from mlflow.types import ColSpec, Schema
@@ -54,7 +53,8 @@ def export(model: Model, out: Path, with_onnx: bool) -> None:
             from kneesearch.trained.onnx_model import write_onnx
 
             write_onnx(model, Path(scratch) / ONNX)
-        write_mlflow_model(model, Path(scratch) / MLFLOW)
+        with quiet_mlflow():
+            write_mlflow_model(model, Path(scratch) / MLFLOW)
         try:
             out.mkdir(parents=True, exist_ok=True)
             for made in Path(scratch).iterdir():

@@ -17,12 +17,13 @@ from kneesearch.data.polarity import Polarity
 from kneesearch.data.preprocess import input_shape, prepare
 from kneesearch.errors import InputError
 from kneesearch.models import build
+from kneesearch.models.classifier import fitted_heads
 from kneesearch.spec.settings import Preprocess, Settings
 from kneesearch.storage.files import read_json, write_json
 from kneesearch.trained.catalogue import Cell, Finished
 from kneesearch.training import checkpoints
 from kneesearch.training.device import find_device, scoring
-from kneesearch.training.jobs import HEAD, WEIGHTS
+from kneesearch.training.jobs import WEIGHTS, head_file
 from kneesearch.training.predict import Answer
 
 FORMAT = 1
@@ -43,8 +44,13 @@ class Member:
     settings: Settings
     class_counts: list[int]
     weights: Path
-    head: Path
-    """The FELN head's file, which only exists if the settings have one."""
+    heads: Path
+    """The folder of its fitted heads' files."""
+    prefix: str = ""
+    """Of those files' names. An exported model keeps the files of all members in one folder."""
+
+    def head(self, name: str) -> Path:
+        return self.heads / f"{self.prefix}{head_file(name)}"
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,7 @@ class Model:
             settings = Settings.model_validate(record["settings"])
             if ":" not in settings.model["family"] and "pretrained" in settings.model:
                 settings = settings.edit({"model.pretrained": False, "model.weights": None})
-            members.append(Member(settings, record["class_counts"], weights, folder / HEAD))
+            members.append(Member(settings, record["class_counts"], weights, folder))
         found = sweep.catalogue
         return cls(cells[0].variant, found.classes, found.spec.data.image_size, found.polarity, members)
 
@@ -97,10 +103,9 @@ class Model:
         """On the CPU. It maps prepared images to probabilities."""
         shape = self.preparation(member).shape
         model: Any = build(num_classes=len(self.classes), image_size=shape, **member.settings.model)
-        feln = member.settings.model["family"] == "swin_o_nets" and model.feln
-        for path, restore in [(member.weights, model.load_state_dict)] + (
-            [(member.head, feln.restore)] if feln else []
-        ):
+        files = {member.weights: model.load_state_dict}
+        files |= {member.head(name): head.restore for name, head in fitted_heads(model).items()}
+        for path, restore in files.items():
             if (saved := checkpoints.load(path)) is None:
                 raise InputError(f"{path} is missing or damaged. `kneesearch retrain` makes a run's weights again.")
             restore(saved[0])
@@ -152,18 +157,16 @@ class Model:
     def save(self, folder: Path) -> None:
         write_json(folder / DESCRIPTION, self.description())
         for index, member in enumerate(self.members):
-            for path in (member.weights, member.head):
+            for path in (member.weights, *member.heads.glob(member.head("*").name)):
                 if saved := checkpoints.load(path):
-                    checkpoints.save(folder / f"{index}-{path.name}", saved[0])
+                    checkpoints.save(folder / f"{index}-{path.name.removeprefix(member.prefix)}", saved[0])
 
     @classmethod
     def from_description(cls, described: dict[str, Any], folder: Path) -> Self:
         if described["format"] > FORMAT:
             raise InputError("this model was exported by a newer kneesearch. Upgrade.")
         members = [
-            Member(
-                Settings(**each["settings"]), each["class_counts"], folder / f"{i}-{WEIGHTS}", folder / f"{i}-{HEAD}"
-            )
+            Member(Settings(**each["settings"]), each["class_counts"], folder / f"{i}-{WEIGHTS}", folder, f"{i}-")
             for i, each in enumerate(described["members"])
         ]
         polarity = Polarity(**described["polarity"])

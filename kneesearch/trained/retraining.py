@@ -1,6 +1,5 @@
 """`retrain`: one cell of a report again, from its record, in this process and without Ray."""
 
-import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +9,13 @@ import numpy as np
 from kneesearch.errors import InputError, SweepError
 from kneesearch.progress import Progress
 from kneesearch.spec.settings import Settings
-from kneesearch.storage.files import atomic, read_json
-from kneesearch.storage.s3 import is_s3
+from kneesearch.storage.files import read_json
 from kneesearch.trained.catalogue import Finished
 from kneesearch.trained.sweep_data import load_sweep_data
 from kneesearch.training import checkpoints
 from kneesearch.training.device import take_device
 from kneesearch.training.execute import execute
-from kneesearch.training.jobs import HEAD, PREDICTIONS, RECORD, WEIGHTS, Job
+from kneesearch.training.jobs import PREDICTIONS, RECORD, WEIGHTS, Job, head_file
 
 SAME = 1e-4
 
@@ -46,15 +44,15 @@ def retrain(
     with tempfile.TemporaryDirectory() as scratch:
         new, epochs = out or Path(scratch), settings.train.epochs
         device = take_device(resources.cpus, resources.gpus != 0)
-        job = Job(new, settings, seed, task, runs={new: settings})
-        if error := execute(job, device, lambda done: progress.update("Training", done, epochs)).error:
+        job = Job(new, settings, seed, fold, runs={new: settings})
+        if error := execute(job, task, device, lambda done: progress.update("Training", done, epochs)).error:
             raise SweepError(f"the run failed: {error}")
         with np.load(folder / PREDICTIONS) as before, np.load(new / PREDICTIONS) as after:
             difference = float(np.abs(before["test"] - after["test"]).max())
-        kept = {WEIGHTS: sweep.path(f"records/trainings/{record['training']}") / WEIGHTS, HEAD: folder / HEAD}
-        lost = [name for name, path in kept.items() if (new / name).exists() and not checkpoints.load(path)]
-        restored = bool(lost) and difference < SAME and not is_s3(sweep.out)
+        kept = {path.name: folder / path.name for path in new.glob(head_file("*"))}
+        kept[WEIGHTS] = sweep.path(f"records/trainings/{record['training']}") / WEIGHTS
+        lost = [name for name, path in kept.items() if not checkpoints.load(path)]
+        restored = bool(lost) and difference < SAME
         for name in lost if restored else []:
-            with atomic(kept[name]) as copy:
-                shutil.copyfile(new / name, copy)
+            sweep.storage.store(kept[name].relative_to(folder.parents[2]).as_posix(), new / name)
         return Retrained(record["metrics"], read_json(new / RECORD)["metrics"], difference, restored)

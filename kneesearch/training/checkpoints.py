@@ -52,9 +52,9 @@ def save_checkpoint(training: Training, folder: Path) -> None:
     save(folder / CHECKPOINT, tensors, curve=training.curve)
 
 
-def resume(training: Training, folder: Path) -> None:
-    """Continue from the folder's checkpoint, if it has one."""
-    if (saved := load(folder / CHECKPOINT)) is None:
+def resume(training: Training, folder: Path, until: float) -> None:
+    """Continue from the folder's checkpoint, if it has one of at most so many epochs."""
+    if (saved := load(folder / CHECKPOINT)) is None or len(saved[1]["curve"]) > until:
         return
     parts: dict[str, Tensors] = defaultdict(dict)
     for key, tensor in saved[0].items():

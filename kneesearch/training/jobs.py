@@ -1,11 +1,12 @@
 """The work that the driver hands to a worker. The driver builds these, so this file loads without torch."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from kneesearch.spec.settings import Settings
 from kneesearch.training.curves import Curve
-from kneesearch.training.task import Task
 
 VERSION = 1
 """Part of every record's key. Raise it with any change that alters what a training computes."""
@@ -13,8 +14,11 @@ RECORD = "record.json"
 PREDICTIONS = "predictions.npz"
 CHECKPOINT = "checkpoint.safetensors"
 WEIGHTS = "weights.safetensors"
-HEAD = "feln.safetensors"
 PICTURES = "pictures"
+
+
+def head_file(name: str) -> str:
+    return f"{name}.safetensors"
 
 
 @dataclass(frozen=True)
@@ -23,22 +27,27 @@ class Job:
     """Where the training keeps its checkpoint and weights."""
     settings: Settings
     seed: int
-    task: Task
+    fold: int = 0
     until: int | None = None
     """Pause after this many epochs."""
     runs: dict[Path, Settings] = field(default_factory=dict)
-    """Final runs to score with the finished backbone, by their folders."""
+    """Final runs to score with the finished backbone, by their folders. Without any, the job gets no test data."""
     details: bool = False
     """Also measure each run's costs and draw its pictures."""
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """Where a job stands after an epoch."""
+
     curve: Curve = field(default_factory=list)
+    merit: float = -math.inf
+    """The selecting validation metric of the best epoch so far, signed so that more is better."""
+    done: bool = True
+    """The job has nothing left to do."""
     finished: bool = False
-    validation: dict[str, float] = field(default_factory=dict)
-    """The `val_*` metrics that a trial is judged by."""
-    error: str = ""
+    """The training has had its last epoch."""
     diverged: bool = False
-    unsaved: bool = False
-    """The error is one of storage, and says nothing about the settings."""
+    error: str = ""
+    cause: Literal["job", "storage", "memory"] = "job"
+    """Of the error. A full disk or a machine that is short of memory says nothing about the settings."""

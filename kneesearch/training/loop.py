@@ -14,21 +14,18 @@ import torch
 from torch import Tensor, nn
 
 from kneesearch import models
+from kneesearch.errors import DivergedError
 from kneesearch.spec.plugins import plug_in
 from kneesearch.spec.settings import Settings
 from kneesearch.stats.metrics import score
 from kneesearch.storage.files import derive_seed
 from kneesearch.training.batches import batch_slices, draw_warps, epoch_order, to_input, warp
 from kneesearch.training.curves import Curve, best_epoch, finished
+from kneesearch.training.data_parallel import SINGLE_WORKER, DataParallel
 from kneesearch.training.device import precision, resident, training_dtype
 from kneesearch.training.objective import image_weights, learning_rate, losses, make_optimizer
 from kneesearch.training.predict import probabilities
 from kneesearch.training.task import Task
-from kneesearch.training.team import ALONE, Team
-
-
-class DivergedError(ArithmeticError):
-    """The loss or the predictions are no longer finite."""
 
 
 def build_model(settings: Settings, num_classes: int, images: Tensor) -> nn.Module:
@@ -52,8 +49,10 @@ def training_labels(settings: Settings, seed: int, task: Task) -> Tensor:
 class Training:
     """One model in training, with its validation curve and the weights of its best epoch."""
 
-    def __init__(self, settings: Settings, seed: int, task: Task, device: torch.device, team: Team = ALONE):
-        self.settings, self.task, self.device, self.team = settings, task, device, team
+    def __init__(
+        self, settings: Settings, seed: int, task: Task, device: torch.device, parallel: DataParallel = SINGLE_WORKER
+    ):
+        self.settings, self.task, self.device, self.parallel = settings, task, device, parallel
         self.stream = partial(random_stream, settings, seed)
         self.images = resident(task.images, device)
         self.labels = training_labels(settings, seed, task)
@@ -63,7 +62,7 @@ class Training:
         self.dtype = training_dtype(self.model, settings.train)
         self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
         self.scored = copy.deepcopy(self.model) if settings.train.weight_averaging else self.model
-        self.trained = team.wrap(self.model)
+        self.trained = parallel.wrap(self.model)
         self.curve: Curve = []
         self.best: dict[str, Tensor] = {}
 
@@ -75,9 +74,11 @@ class Training:
         """Train and validate one epoch. `on_step` hears which share of it is done."""
         started = time.perf_counter()
         loss, accuracy = self._train(len(self.curve), on_step)
-        self.team.agree(self.scored)
-        rows = self.task.val[self.team.share(range(len(self.task.val)))]
-        validation = self.team.join(probabilities(self.scored, self.task, rows, self.settings), len(self.task.val))
+        self.parallel.broadcast_buffers(self.scored)
+        rows = self.task.val[self.parallel.share(range(len(self.task.val)))]
+        validation = self.parallel.gather(
+            probabilities(self.scored, self.task, rows, self.settings), len(self.task.val)
+        )
         if not math.isfinite(loss + validation.sum()):
             raise DivergedError(f"the loss is not finite in epoch {len(self.curve) + 1}")
         scores = score(validation, self.task.labels[self.task.val], ordered=self.task.ordered)
@@ -95,27 +96,27 @@ class Training:
         warps = draw_warps(len(order), self.settings.augment, aspect, self.stream("warps", epoch)).to(device)
         rows = torch.tensor(self.task.train)[order].to(device)
         labels, weights = self.labels[order].to(device), image_weights(self.labels, train)[order].to(device)
-        torch.manual_seed(self.stream("dropout", epoch).initial_seed() + self.team.rank)
+        torch.manual_seed(self.stream("dropout", epoch).initial_seed() + self.parallel.rank)
 
         plugged_in = [
-            (plug_in(name), self.stream(name, epoch, self.team.rank)) for name in self.settings.augment.plugins
+            (plug_in(name), self.stream(name, epoch, self.parallel.rank)) for name in self.settings.augment.plugins
         ]
         batches = batch_slices(len(order), train.batch_size)
         totals = torch.zeros(2, device=device)  # Read once, at the end: reading waits for the GPU.
         self.trained.train()
         for index, batch in enumerate(batches):
             whole = range(len(order))[batch]
-            share = self.team.share(whole)
+            share = self.parallel.share(whole)
             own = slice(share.start, share.stop)
             x = warp(to_input(self.images[rows[own]], self.settings.preprocess), warps[own])
             for change, generator in plugged_in:
                 x = change(x, generator)
-            # The team's mean over its workers must be the mean over the whole batch, however that was divided.
-            parts = 1 if share == whole else self.team.size
+            # The mean over the workers must be the mean over the whole batch, however that was divided.
+            parts = 1 if share == whole else self.parallel.size
             step, steps = epoch * len(batches) + index, train.epochs * len(batches)
             totals += parts * self.step(x, labels[own], weights[own], step, steps, len(whole) / parts)
             on_step((index + 1) / len(batches))
-        loss, accuracy = (self.team.mean(totals) / len(order[: batches[-1].stop])).tolist()
+        loss, accuracy = (self.parallel.mean(totals) / len(order[: batches[-1].stop])).tolist()
         return loss, accuracy
 
     def step(self, x: Tensor, labels: Tensor, weights: Tensor, step: int, steps: int, divisor: float) -> Tensor:

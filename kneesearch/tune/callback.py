@@ -1,111 +1,107 @@
-"""Logging the user's own Tuner in kneesearch's layout, and the final runs that follow it."""
+"""Recording your own Tuner's trials in a sweep folder."""
 
 import os
 import secrets
+from collections import Counter
 from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from ray import tune
-
-from kneesearch.errors import InputError
+from kneesearch.errors import DivergedError, InputError
+from kneesearch.planning.own_search import OwnSearchPlan
+from kneesearch.planning.study_plan import StudyPlan
+from kneesearch.planning.trials import TrialRecord, conclude, read_trials
 from kneesearch.progress import Progress
-from kneesearch.search.driver import Driver, survey
-from kneesearch.search.folder import open_folder
-from kneesearch.search.publishing import Publisher
-from kneesearch.search.result import SweepResult
-from kneesearch.search.study import conclude
-from kneesearch.search.sweeping import begin, prepare, run_plan, store_for
-from kneesearch.search.trials import TrialRecord, read_trials
 from kneesearch.spec.loading import SpecSource
-from kneesearch.storage.places import working_folder
+from kneesearch.tracking.recorder import Recorder
 from kneesearch.tracking.writing import Tracker
+from kneesearch.training.curves import Curve
 from kneesearch.tune.configs import resolve, tunable, variant_named
-from kneesearch.tune.own_search import OwnSearchPlan
-from kneesearch.tune.results import note_result
+from kneesearch.tune.live import LiveCallback, Training, cause_of
+from kneesearch.tune.opening import begin, open_plan
+from kneesearch.tune.searcher import note_result
 
-SEARCH = "own_search"
 
-
-class MLflowCallback(tune.Callback):
-    """Records each trial in the sweep folder `out` and in its MLflow, under its variant.
+class MLflowCallback(LiveCallback):
+    """Records each trial in a sweep folder and in its MLflow, under its variant.
 
     `kneesearch report`, `ui` and `status` then work on that folder, and `final_runs` completes the study.
-    Each `fit` starts a new search; an earlier one's MLflow runs move to the bin.
+    Each `fit` starts a new search; MLflow lists an earlier one's runs as deleted.
+
+    Args:
+        spec: the one that the trainable was made from.
+        out: the sweep folder. Left out: `sweeps/NAME`.
+
+    Example:
+        >>> tune.RunConfig(callbacks=[MLflowCallback("demo", "sweeps/mine")])  # doctest: +SKIP
     """
 
     def __init__(self, spec: SpecSource, out: str | os.PathLike[str] | None = None):
-        self.spec = tunable(spec)[0]
-        self.out = os.fspath(out or self.spec.default_out)
+        self.spec, self.out = tunable(spec)[0], out
 
     def __getstate__(self) -> dict[str, Any]:
         return {"spec": self.spec, "out": self.out}
 
     def setup(self, **info: Any) -> None:
-        progress, spec = Progress(quiet=True), self.spec
-        self._plan = plan = OwnSearchPlan(prepare(spec, working_folder(self.out), progress), secrets.token_hex(8))
-        self._records: dict[str, TrialRecord] = {}
+        self.trainings, self._numbers = {}, Counter[Path]()
+        self._records: dict[str, tuple[StudyPlan, TrialRecord]] = {}
         with ExitStack() as held:
-            folder = held.enter_context(open_folder(self.out, spec.name, None))
-            folder.remember(**{SEARCH: plan.search})
+            prepared, folder = held.enter_context(open_plan(self.spec, self.out, Progress(quiet=True)))
+            plan = OwnSearchPlan(prepared, secrets.token_hex(8))
+            folder.remember(own_search=plan.search)
             held.callback(folder.keep_all)
-            begin(plan, folder, store := store_for(plan.spec, folder))
-            tracker = held.enter_context(Tracker(store, Progress()))
-            self._driver = Driver(plan, folder, Publisher(plan, folder, tracker), progress)
-            self._driver.announce("RUNNING")
-            self._driver.publish_records()
+            self.recorder = Recorder(plan, folder, held.enter_context(Tracker(begin(plan, folder), Progress())))
+            self.recorder.publish_all("RUNNING")
             self._held = held.pop_all()
 
-    def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any) -> None:
-        note_result(self._records.setdefault(trial.trial_id, TrialRecord(0, {})), result)
-
-    def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self._record(trial)
-
-    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        record = self._records.setdefault(trial.trial_id, TrialRecord(0, {}))
-        record.error = str(trial.get_error()).strip().splitlines()[-1][:500]
-        record.state = "diverged" if "DivergedError" in record.error else "failed"
-        self._record(trial)
-
-    def _record(self, trial: Any) -> None:
-        if (record := self._records.pop(trial.trial_id, None)) is None:
-            return
-        plan = self._plan
+    def training_of(self, trial: Any) -> Training:
+        plan = self.recorder.plan
         try:
             resolved = resolve(self.spec, plan.design, trial.config)
-            record.params, study = resolved.params, plan.study_of[resolved.variant, resolved.fold]
-        except (InputError, KeyError):  # The trial has failed for it.
-            study = plan.study_of[variant_named(plan.design, None).name, 0]
-        record.number = study.budget
-        self._driver.status.trials += 1
-        self._driver.on_trial(study, record)
+            (study,), params, settings = (
+                plan.studies_of(resolved.variant, resolved.fold),
+                resolved.params,
+                resolved.settings,
+            )
+        except (InputError, ValueError):  # The trial will fail for it.
+            (study,), params = plan.studies_of(variant_named(plan.design, None).name, 0), {}
+            settings = study.settings
+        record = TrialRecord(self._numbers[study.folder], params)
+        self._numbers[study.folder] += 1
+        self._records[trial.trial_id] = study, record
+        self.recorder.status.trials += 1
+
+        def publish(curve: Curve) -> None:
+            record.curve = curve
+            self.recorder.trial(study, replace(record, state="running"))
+
+        return Training(plan.trial_name(study, record.number), settings.train, publish)
+
+    def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any) -> None:
+        super().on_trial_result(iteration, trials, trial, result)
+        note_result(self._records[trial.trial_id][1], result)
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        if trial.trial_id in self._records:
+            record, cause = self._records[trial.trial_id][1], cause_of(trial)
+            record.state = "diverged" if isinstance(cause, DivergedError) else "failed"
+            record.error = f"{cause!s:.500}"
+        self.on_trial_complete(iteration, trials, trial)
+
+    def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        super().on_trial_complete(iteration, trials, trial)
+        if trial.trial_id in self._records:
+            study, record = self._records.pop(trial.trial_id)
+            if not record.has_ended:
+                record.state, record.error = "failed", "the Tuner stopped it before its first epoch had ended"
+            self.recorder.trial(study, record)
 
     def on_experiment_end(self, trials: Any, **info: Any) -> None:
         with self._held:
             for trial in trials:  # Those that a time limit or a scheduler has left unfinished.
-                self._record(trial)
-            for study in self._plan.studies:
-                conclude(study, read_trials(study), {})
-                self._driver.folder.keep(study.conclusion_file)
-            survey(self._plan, self._driver.status)
-            self._driver.announce("FINISHED")
-            self._driver.publish_records()
-
-
-def final_runs(spec: SpecSource, out: str | os.PathLike[str] | None = None, *, quiet: bool = False) -> SweepResult:
-    """Train every variant on the spec's seeds with its best trial's settings, score the test set, and report.
-
-    `spec` and `out` are those of the `MLflowCallback`. Like `kneesearch.sweep`, it resumes when called again.
-    """
-    loaded = tunable(spec)[0]
-    place = os.fspath(out or loaded.default_out)
-    with Progress(quiet) as progress:
-        prepared = prepare(loaded, working_folder(place), progress)
-        with open_folder(place, loaded.name, loaded.max_hours) as folder:
-            plan = OwnSearchPlan(prepared, folder.state.get(SEARCH, ""))
-            if not all(study.conclusion() for study in plan.studies):
-                raise InputError(
-                    f"{place} holds no finished search of this spec and data. Fit with MLflowCallback first."
-                )
-            run_plan(plan, folder, progress)
-    return SweepResult(folder.path)
+                self.on_trial_complete(0, trials, trial)
+            for study in self.recorder.plan.studies:
+                conclude(study, read_trials(study))
+            self.recorder.survey()
+            self.recorder.publish_all("FINISHED")

@@ -8,6 +8,7 @@ from ray import tune
 from ray.tune.search import sample
 
 from kneesearch.errors import InputError, suggest
+from kneesearch.planning.own_search import SEED
 from kneesearch.spec.designs import FULL, Design, Variant, design_of, dotted_changes
 from kneesearch.spec.loading import SpecSource, load_spec
 from kneesearch.spec.schema import Spec
@@ -15,8 +16,6 @@ from kneesearch.spec.settings import Settings
 from kneesearch.spec.space import Dimension, space_for
 from kneesearch.spec.validation import input_errors
 
-SEED = "train.stream"
-"""Where a config's `seed` goes. A trial thus never has a final run's random numbers."""
 CHOOSING = ("variant", "fold")
 
 
@@ -41,8 +40,8 @@ def dimension_of(value: Any) -> Dimension:
     ):
         raise InputError("VariantSearch takes choice, grid_search, uniform, loguniform, randint and lograndint only")
     whole = isinstance(value, sample.Integer)
-    kind = "log_" * isinstance(sampler, sample.LogUniform) + ("int" if whole else "uniform")
-    return Dimension.model_validate({kind: (value.lower, value.upper - whole)})
+    kind = ("log_" if isinstance(sampler, sample.LogUniform) else "") + ("int" if whole else "uniform")
+    return Dimension.model_validate({kind: (value.lower, value.upper - 1 if whole else value.upper)})
 
 
 def tunable(spec: SpecSource) -> tuple[Spec, Design]:

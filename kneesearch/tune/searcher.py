@@ -1,25 +1,62 @@
 """kneesearch's way of proposing trials, as a Tune searcher."""
 
+from collections import deque
 from pathlib import Path
 from typing import Any
 
 from ray.tune.search import Searcher
 
-from kneesearch.search.plan import StudyPlan
-from kneesearch.search.study import Study
-from kneesearch.search.trials import TrialRecord
+from kneesearch.planning.own_search import SEED
+from kneesearch.planning.study import Study
+from kneesearch.planning.study_plan import StudyPlan
+from kneesearch.planning.trials import WORST_MERIT, TrialRecord
 from kneesearch.spec.designs import is_dotted
 from kneesearch.spec.loading import SpecSource
 from kneesearch.spec.schema import Tune
 from kneesearch.spec.settings import Settings, switch
 from kneesearch.spec.space import space_for
-from kneesearch.tune.configs import CHOOSING, SEED, dimension_of, flat_config, param_space, tunable, variant_named
-from kneesearch.tune.results import note_result
-from kneesearch.tune.trainables import SCORE
+from kneesearch.tune.configs import CHOOSING, dimension_of, flat_config, param_space, tunable, variant_named
+from kneesearch.tune.trainables import FINISHED, SCORE
 
 
-class VariantSearch(Searcher):
-    """One TPE study for each variant and fold, each with the same budget, starting from the spec's own values.
+def note_result(record: TrialRecord, result: dict[str, Any]) -> None:
+    """Of a trial in your own Tuner. It counts as pruned unless it has run all of its epochs."""
+    record.rungs = [(result["epoch"], max(WORST_MERIT, result[SCORE]))]
+    record.state = "complete" if result[FINISHED] else "pruned"
+
+
+class StudySearcher(Searcher):
+    """Takes trials from several independent studies in turn."""
+
+    def __init__(self, studies: list[Study]):
+        super().__init__(metric=SCORE, mode="max")
+        self.studies = deque(studies)
+
+    def take_trial(self) -> tuple[Study, TrialRecord] | None:
+        """From the next study that has one ready. Studies that have finished are dropped."""
+        for _ in range(len(self.studies)):
+            record = (study := self.studies.popleft()).take()
+            if study.finished:
+                self.on_study_finished(study)
+            else:
+                self.studies.append(study)
+            if record:
+                return study, record
+        return None
+
+    def on_study_finished(self, study: Study) -> None:
+        pass
+
+    def save(self, checkpoint_path: str) -> None:
+        """Studies are rebuilt from a sweep folder's records, and not from Tune's."""
+        Path(checkpoint_path).touch()
+
+
+class VariantSearch(StudySearcher):
+    """One search for each variant and fold, each with the same budget, starting from the spec's own values.
+
+    The first twelve trials are spread evenly, and are the same for all variants. Optuna's TPE proposes the rest.
+    Stopping weak trials is left to the Tuner's scheduler.
 
     It searches the Tuner's `param_space`, or else the spec's. Give the Tuner `num_samples=-1`: the searcher ends
     the search once each study has had its trials.
@@ -29,7 +66,7 @@ class VariantSearch(Searcher):
     """
 
     def __init__(self, spec: SpecSource, trials_per_variant: int | None = None):
-        super().__init__(metric=SCORE, mode="max")
+        super().__init__([])
         self._spec, self._design = tunable(spec)
         self._tune = self._spec.tune or Tune.model_construct(space={})
         self._budget = trials_per_variant or self._tune.trials_per_variant
@@ -39,7 +76,7 @@ class VariantSearch(Searcher):
     def set_search_properties(self, metric: str | None, mode: str | None, config: dict[str, Any], **more: Any) -> bool:
         self._config = config = config or param_space(self._spec)
         names, folds = (dimension_of(config.get(key, only)).extremes for key, only in (("variant", None), ("fold", 0)))
-        self._studies = []
+        self.studies.clear()
         for variant in (variant_named(self._design, name) for name in names):
             space = {}
             for key, value in flat_config(config).items():
@@ -50,15 +87,15 @@ class VariantSearch(Searcher):
                 declared = self._tune.space.get(key)
                 space[key] = dimension.model_copy(update={"when": declared.when}) if declared else dimension
             space = space_for(space, variant.settings, variant.fixed if "variant" in config else frozenset())
-            plans = (StudyPlan(Path(), variant.name, fold, variant.settings, space, self._tune) for fold in folds)
-            self._studies += [Study(plan, []) for plan in plans]
+            for fold in folds:
+                tuning = self._tune.model_copy(update={"trials_per_variant": self._budget})
+                self.studies.append(Study(StudyPlan(Path(), variant.name, fold, variant.settings, space, tuning), []))
         return True
 
-    def suggest(self, trial_id: str) -> dict[str, Any] | str:
-        study = min(self._studies, key=lambda study: study.started)
-        if study.started >= self._budget:
-            return Searcher.FINISHED
-        self._running[trial_id] = study, (record := study.ask())
+    def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
+        if not (taken := self.take_trial()):
+            return None if self.studies else Searcher.FINISHED
+        study, record = self._running[trial_id] = taken
         chosen = {"variant": study.plan.owner, "fold": study.plan.fold}
         # Tune lays this over its param_space, and would draw any key that is left. Those that the variant
         # does not use get a value that it will pass over.
@@ -77,5 +114,4 @@ class VariantSearch(Searcher):
         record.state = "failed"
         if result and not error:
             note_result(record, result)
-            study.promising(record)
-        study.finish(record)
+        study.report(record)

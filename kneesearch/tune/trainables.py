@@ -1,74 +1,119 @@
-"""A spec as a Tune trainable."""
+"""A spec as a Tune trainable. Each step trains one epoch, in the workers of a TorchTrainer that outlives the trial."""
 
+import os
+import shutil
+import sys
+import tempfile
+import uuid
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import ray
 from ray import tune
 
 from kneesearch.data.dataset import Dataset
+from kneesearch.errors import DivergedError
+from kneesearch.planning.preparing import prepare
+from kneesearch.planning.slots import Slots
+from kneesearch.planning.study_plan import trial_seed
 from kneesearch.progress import Progress
-from kneesearch.search.plan import trial_seed
-from kneesearch.search.sweeping import prepare
+from kneesearch.report.audit_summary import announce_dataset
 from kneesearch.spec.designs import design_of
 from kneesearch.spec.loading import SpecSource
 from kneesearch.spec.schema import Spec
-from kneesearch.storage.files import atomic, cache_folder
-from kneesearch.training.curves import best_epoch, merit
-from kneesearch.training.jobs import Job
+from kneesearch.storage.base import Storage
+from kneesearch.storage.files import file_digest
+from kneesearch.training.jobs import CHECKPOINT, Job
 from kneesearch.tune.configs import resolve, tunable
+from kneesearch.workers.capacity import Capacity, drivers_node_resource
+from kneesearch.workers.channel import start_channel
+from kneesearch.workers.requests import Request, WorkerSetup
 
-SCORE = "score"
-FINISHED = "finished"
+SCORE, FINISHED = "score", "finished"
+JOB, OUTCOME = "job", "outcome"
+"""A sweep puts its `Job` into the config, and gets each `Outcome` back in the result."""
 
 
-class Epochs(tune.Trainable):
-    """Its methods import torch, so that the process which runs the Tuner need not."""
+@dataclass(frozen=True)
+class Inputs:
+    """A sweep gives all of them. In your own Tuner, each trainable has a channel and a scratch folder of its own."""
 
-    def setup(self, config: dict[str, Any], spec: Spec, dataset: Dataset, images: dict[str, np.ndarray]) -> None:
-        from kneesearch.training.device import take_device
-        from kneesearch.training.loop import Training
+    spec: Spec
+    dataset: Dataset
+    slots: Slots | None = None
+    storage: Storage | None = None
+    folder: Path | None = None
+    channel: Any = None
+    current_folder: Path = field(default_factory=Path.cwd)
+    import_path: list[str] = field(default_factory=lambda: list(sys.path))
 
-        for name, content in images.items():  # Another node's cache lacks them.
-            if not (path := cache_folder("images") / name).exists():
-                with atomic(path) as scratch:
-                    content.tofile(scratch)
-        self.inputs = spec, dataset, images
-        resolved = resolve(spec, design_of(spec), config)
-        task = dataset.task(resolved.settings.preprocess, resolved.fold, Progress(quiet=True)).for_tuning()
-        self.job = Job(Path(self.logdir), resolved.settings, trial_seed(spec.tune.seed if spec.tune else 0, 0, 0), task)
-        given = self.trial_resources.required_resources
-        device = take_device(max(1, int(given.get("CPU", 1))), given.get("GPU", 0) > 0)
-        self.training = Training(resolved.settings.backbone(), self.job.seed, task, device)
+
+class EpochTrainable(tune.Trainable):
+    """It runs on the driver's node and reserves no CPU, since its trainer's workers reserve theirs."""
+
+    def setup(self, config: dict[str, Any], inputs: Inputs) -> None:
+        from kneesearch.workers.trainer import WarmTrainer  # It loads torch, which the driver does not need.
+
+        sys.path += [entry for entry in inputs.import_path if entry not in sys.path]
+        self.inputs = inputs
+        self.request: Request | None = None
+        self.scratch = tempfile.TemporaryDirectory(prefix="kneesearch-slot-", ignore_cleanup_errors=True)
+        self.own_folder = Path(self.scratch.name, uuid.uuid4().hex)
+        self.weights_digest = cache(file_digest)
+        workers = WorkerSetup(
+            inputs.slots or Capacity(inputs.spec.resources).slots,
+            inputs.spec.resources.idle_seconds,
+            inputs.folder or Path(self.scratch.name),
+            inputs.storage.for_workers() if inputs.storage else None,
+            ray.get_runtime_context().get_node_id(),
+            inputs.current_folder,
+            inputs.import_path,
+        )
+        self.trainer = WarmTrainer(workers, inputs.channel or start_channel(), self.scratch.name)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        Epochs.setup(self, new_config, *self.inputs)
+        shutil.rmtree(self.own_folder, ignore_errors=True)
+        self.own_folder, self.request = self.own_folder.with_name(uuid.uuid4().hex), None
         return True
 
-    def step(self) -> dict[str, Any]:
-        from kneesearch.training.execute import validation_of
+    def _request(self) -> Request:
+        spec, job = self.inputs.spec, self.config.get(JOB)
+        if job is None:
+            resolved = resolve(spec, design_of(spec), self.config)
+            seed = trial_seed(spec.tune.seed if spec.tune else 0, 0, 0)
+            job = Job(self.own_folder, resolved.settings, seed, resolved.fold)
+        os.chdir(self.inputs.current_folder)  # The spec's paths start there.
+        task = self.inputs.dataset.task(job.settings.preprocess, job.fold, Progress(quiet=True))
+        weights = Path(job.settings.model.get("weights") or "")
+        digest = self.weights_digest(weights) if weights.is_file() else ""
+        return Request(self.trial_id, job, task if job.runs else task.for_tuning(), digest)
 
-        training, train = self.training, self.job.settings.train
-        if not training.finished:
-            training.run_epoch()
-        curve, done = training.curve, training.finished
-        best = (
-            validation_of(self.job, curve, training.best, training.device) if done else curve[best_epoch(curve, train)]
-        )
-        return curve[-1] | {"epoch": len(curve), SCORE: merit(best, train), FINISHED: done, "done": done}
+    def step(self) -> dict[str, Any]:
+        self.request = self.request or self._request()
+        outcome = self.trainer.run_epoch(self.request)
+        result = {"epoch": len(outcome.curve), SCORE: outcome.merit, FINISHED: outcome.finished, "done": outcome.done}
+        if JOB in self.config:  # A failure is a result too, since raising would throw the warm workers away.
+            return result | {OUTCOME: outcome}
+        if outcome.diverged:
+            raise DivergedError(outcome.error or f"the loss is not finite in epoch {len(outcome.curve) + 1}")
+        if outcome.error:
+            raise RuntimeError(outcome.error)
+        return outcome.curve[-1] | result
 
     def save_checkpoint(self, folder: str) -> None:
         """For schedulers that pause trials. One that has ended keeps no weights."""
-        from kneesearch.training import checkpoints
-
-        if not self.training.finished:
-            checkpoints.save_checkpoint(self.training, Path(folder))
+        if (self.own_folder / CHECKPOINT).exists():
+            shutil.copy(self.own_folder / CHECKPOINT, folder)
 
     def load_checkpoint(self, folder: str) -> None:
-        from kneesearch.training import checkpoints
+        self.reset_config(self.config)
+        shutil.copytree(folder, self.own_folder)
 
-        checkpoints.resume(self.training, Path(folder))
+    def cleanup(self) -> None:
+        self.trainer.stop()
+        self.scratch.cleanup()
 
 
 def trainable(spec: SpecSource) -> type[tune.Trainable]:
@@ -76,21 +121,26 @@ def trainable(spec: SpecSource) -> type[tune.Trainable]:
 
     Its config holds `variant`, `fold`, `seed`, components and any dotted settings; all are optional. It reports
     each epoch's `train_*` and `val_*` metrics, `epoch`, and `score`: the selecting metric at the best epoch so
-    far, signed so that more is better. It asks for the spec's `resources.cpus` and `resources.gpus`.
+    far, signed so that more is better.
+
+    Give the Tuner `reuse_actors=True`, or each trial waits many seconds for new workers. The spec's `resources`
+    say what the workers get and how many trials run at a time, so do not wrap this in `tune.with_resources`.
+
+    Example:
+        >>> config = tune.TuneConfig(reuse_actors=True)  # doctest: +SKIP
+        >>> tune.Tuner(trainable("demo"), param_space=param_space("demo"), tune_config=config).fit()  # doctest: +SKIP
     """
     loaded, design = tunable(spec)
     with Progress() as progress:
         dataset = prepare(loaded, Path(), progress).dataset
-        files = {dataset.decoded(variant.settings.preprocess, progress) for variant in design.variants.values()}
-    made = tune.with_parameters(
-        Epochs, spec=loaded, dataset=dataset, images={f.name: np.fromfile(f, np.uint8) for f in files}
-    )
+        announce_dataset(dataset, progress)
+        for variant in design.variants.values():
+            dataset.decoded(variant.settings.preprocess, progress)
 
-    def resources(config: dict[str, Any]) -> dict[str, float]:
-        gpus = loaded.resources.gpus
-        return {
-            "cpu": loaded.resources.cpus,
-            "gpu": min(1, ray.cluster_resources().get("GPU", 0)) if gpus is None else gpus,
-        }
+    @cache
+    def share_of_node() -> dict[str, float]:
+        """Just too much for one trainable more than there are slots. Ray counts in ten-thousandths."""
+        return {drivers_node_resource(): (10_000 // (Capacity(loaded.resources).count + 1) + 1) / 10_000}
 
-    return tune.with_resources(made, resources)
+    made = tune.with_parameters(EpochTrainable, inputs=Inputs(loaded, dataset))
+    return tune.with_resources(made, lambda config: tune.PlacementGroupFactory([share_of_node()]))

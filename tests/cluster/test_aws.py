@@ -16,8 +16,8 @@ from packaging.utils import canonicalize_name
 
 from kneesearch import InputError
 from kneesearch.cluster.cluster_file import init_cluster
-from kneesearch.search.nodes import launchable_nodes
-from kneesearch.search.slots import fit_slots
+from kneesearch.planning.nodes import launchable_nodes
+from kneesearch.planning.slots import fit_slots
 from kneesearch.spec.schema import Resources
 
 ROOT = Path(__file__).parents[2]

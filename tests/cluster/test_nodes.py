@@ -12,7 +12,7 @@ import pytest
 from helpers import QUIET, TINY, call_cli, changed, command, mlflow_runs, run_cli, write_spec
 from testbed import MlflowServer, RayCluster, wait_for
 
-from kneesearch.search.status import read_status
+from kneesearch.records.status import read_status
 from kneesearch.storage.s3 import Bucket
 from kneesearch.trained.catalogue import Finished
 from kneesearch.trained.retraining import retrain

@@ -12,7 +12,7 @@ from kneesearch import InputError, load_spec
 from kneesearch.models import build
 from kneesearch.models.classifier import Parts
 from kneesearch.models.windows import SwinBlock
-from kneesearch.search.preflight import check_models
+from kneesearch.planning.preparing import check_models
 from kneesearch.spec.families import FAMILIES
 from kneesearch.training.device import precision, scoring
 

@@ -9,7 +9,7 @@ from helpers import ODD_NAMES, QUIET, browser_page, call_cli, command
 from testbed import free_port
 
 from kneesearch import SweepError
-from kneesearch.search.folder import store_of
+from kneesearch.tracking.mending import store_of
 from kneesearch.tracking import layout
 from kneesearch.tracking.reading import read_sweep
 from kneesearch.tracking.stores import Store

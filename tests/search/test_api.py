@@ -9,8 +9,8 @@ import pytest
 from helpers import SMALL_SWIN, TINY, call_cli, changed, mlflow_runs, tiny_built_in
 
 import kneesearch
-from kneesearch.search.local_ray import ray_is_running, ray_session
-from kneesearch.search.status import read_status
+from kneesearch.workers.local_ray import ray_is_running, ray_session
+from kneesearch.records.status import read_status
 
 PLUGGED_IN = {
     "data": {"path": "phantoms:90", "image_size": 32},

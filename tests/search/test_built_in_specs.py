@@ -8,8 +8,8 @@ import torch
 from helpers import QUIET, tiny_built_in
 
 import kneesearch
-from kneesearch.search.study import Study, conclude
-from kneesearch.search.sweeping import prepare
+from kneesearch.planning.study import Study, conclude
+from kneesearch.planning.preparing import prepare
 from kneesearch.spec.loading import built_in_specs
 from kneesearch.storage.files import write_json
 from kneesearch.training.curves import merit

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from kneesearch import InputError
 from kneesearch.search.board import ATTEMPTS, Board
-from kneesearch.search.slots import Node, fit_slots
+from kneesearch.planning.slots import Node, fit_slots
 from kneesearch.spec.schema import Resources
 from kneesearch.training.team import Team
 

@@ -5,9 +5,9 @@ import pytest
 from helpers import QUIET, SMALL_SWIN, TINY, changed
 
 from kneesearch import load_spec
-from kneesearch.search.study import Study, conclude
-from kneesearch.search.sweeping import prepare
-from kneesearch.search.trials import read_trials
+from kneesearch.planning.study import Study, conclude
+from kneesearch.planning.preparing import prepare
+from kneesearch.planning.trials import read_trials
 from kneesearch.storage.files import write_json
 
 SPACE = {

@@ -5,7 +5,7 @@ import pytest
 from helpers import QUIET, call_cli, write_images
 
 from kneesearch import load_spec
-from kneesearch.search.sweeping import prepare
+from kneesearch.planning.preparing import prepare
 from kneesearch.spec.json_schema import json_schema
 from kneesearch.spec.loading import built_in_specs
 from kneesearch.spec.reading import parse

@@ -13,7 +13,7 @@ from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 from ray.tune.search.optuna import OptunaSearch
 
 import kneesearch
-from kneesearch.search.local_ray import ray_session
+from kneesearch.workers.local_ray import ray_session
 from kneesearch.tune import MLflowCallback, VariantSearch, final_runs, param_space, trainable
 from kneesearch.tune.configs import resolve, tunable
 

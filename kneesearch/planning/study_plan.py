@@ -1,0 +1,94 @@
+"""One search: what it may try, and where its records are."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Any
+
+from kneesearch.spec.schema import Tune
+from kneesearch.spec.settings import Settings
+from kneesearch.spec.space import Dimension, every_point
+from kneesearch.storage.files import derive_seed, read_json
+
+BRACKET = 12
+"""The trials that are proposed together. Each later bracket learns from those before it."""
+
+
+def trial_seed(search: int, trial: int, repeat: int) -> int:
+    """Above 2^31, where no final run's seed can lie."""
+    return 2**31 + derive_seed(search, trial, repeat)
+
+
+@dataclass(frozen=True)
+class StudyPlan:
+    folder: Path
+    owner: str
+    """The first variant that is tuned by this study."""
+    fold: int
+    settings: Settings
+    space: dict[str, Dimension]
+    tune: Tune
+    seed: int | None = None
+    """The seed whose search this is. Its trials train with that seed. None: one search serves all seeds."""
+
+    @cached_property
+    def rungs(self) -> list[int]:
+        """The epochs after which trials are compared. The last is the most that any trial can train."""
+        factor, tuned = self.tune.reduction_factor, self.space.get("train.epochs")
+        last = max([self.settings.train.epochs, *(tuned.extremes if tuned else [])])
+        rungs = [min(last, self.tune.min_epochs or max(1, self.settings.train.epochs // factor**2))]
+        while rungs[-1] < last:
+            rungs.append(min(last, rungs[-1] * factor))
+        return rungs
+
+    def seeds(self, trial: int) -> list[int]:
+        if self.seed is None:
+            return [trial_seed(self.tune.seed, trial, repeat) for repeat in range(self.tune.seeds_per_trial)]
+        more = range(1, self.tune.seeds_per_trial)
+        return [self.seed, *(trial_seed(self.tune.seed, self.seed, repeat) for repeat in more)]
+
+    @property
+    def is_discrete(self) -> bool:
+        return all(dimension.values for dimension in self.space.values())
+
+    @cached_property
+    def budget(self) -> int:
+        """The number of trials. A small discrete space has no more than it has settings."""
+        most = self.tune.trials_per_variant
+        return len(list(islice(every_point(self.space, self.settings.flat()), most))) if self.is_discrete else most
+
+    def bracket_at(self, start: int) -> range:
+        return range(start, min(start + BRACKET, self.budget))
+
+    def survivors(self, reached: int) -> int:
+        """How many of the trials that have reached a rung go on from it."""
+        return max(1, reached // self.tune.reduction_factor)
+
+    @cached_property
+    def expected_epochs(self) -> int:
+        """Of the whole search."""
+        trials, epochs = self.budget, 0
+        for before, rung in pairwise([0, *self.rungs]):
+            epochs += trials * (rung - before)
+            trials = self.survivors(trials)
+        return epochs * self.tune.seeds_per_trial
+
+    def trial_file(self, number: int) -> Path:
+        return self.folder / f"trial-{number}.json"
+
+    def paused_file(self, number: int) -> Path:
+        return self.folder / f"paused-{number}.json"
+
+    @property
+    def conclusion_file(self) -> Path:
+        return self.folder / f"chosen-from-{self.tune.trials_per_variant}.json"
+
+    def ranking(self) -> list[dict[str, Any]] | None:
+        """The `number` and `params` of each trial with a score, best first. None while the search is unfinished."""
+        return read_json(self.conclusion_file)["ranking"] if self.conclusion_file.exists() else None
+
+    def earlier_winners(self) -> set[int]:
+        """The trials that won this search at any budget. Finished runs may rest on their weights."""
+        rankings = (read_json(path)["ranking"] for path in self.folder.glob("chosen*.json"))
+        return {ranking[0]["number"] for ranking in rankings if ranking}

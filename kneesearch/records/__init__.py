@@ -1,0 +1,1 @@
+"""The sweep folder: what it owns, its formats, its lock and status, and its repair."""

@@ -1,0 +1,108 @@
+"""What a sweep would cost, from timing a few real steps of each variant on this machine."""
+
+import heapq
+import math
+import time
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+
+import torch
+
+from kneesearch.progress import Progress
+from kneesearch.planning.nodes import this_machine
+from kneesearch.planning.plan import METHOD, Plan
+from kneesearch.planning.preparing import prepare
+from kneesearch.records.folder import stored_state
+from kneesearch.report.audit_summary import announce_dataset
+from kneesearch.spec.schema import Spec
+from kneesearch.storage.opening import open_storage
+from kneesearch.planning.slots import fit_slots
+from kneesearch.planning.workload import workload_of
+from kneesearch.spec.families import head_keys
+from kneesearch.spec.settings import Settings
+from kneesearch.training.device import take_device
+from kneesearch.training.loop import Training
+
+SECONDS_TO_START_AND_REPORT = 35
+FORWARD_SHARE = 0.3
+"""Scoring an image against training on it."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    trials: int
+    runs: int
+    runs_done: int
+    slots: int
+    seconds: float
+    folder_bytes: int
+    cache_bytes: int
+
+
+def time_an_image(plan: Plan, settings: Settings, device: torch.device, progress: Progress) -> tuple[float, int]:
+    """The seconds to train on one image, and the bytes of the weights."""
+    task, batch = plan.dataset.task(settings.preprocess, 0, progress), settings.train.batch_size
+    task = replace(task.for_tuning(), train=task.train[: 4 * batch], val=task.val[:2])
+    training = Training(settings.edit({"train.lr": 1e-9}), 0, task, device)
+    marks = [time.perf_counter()]
+
+    def mark(share: float) -> None:
+        if device.type == "cuda":
+            torch.cuda.synchronize()
+        marks.append(time.perf_counter())
+
+    training.run_epoch(mark)
+    whole_batches = max(1, len(task.train) // batch)
+    fastest = min(end - start for start, end in pairwise(marks[: whole_batches + 1]))
+    return fastest / min(batch, len(task.train)), sum(t.nbytes for t in training.model.state_dict().values())
+
+
+def estimate(plan: Plan, progress: Progress) -> Estimate:
+    spec, variants = plan.spec, plan.design.variants
+    nodes = [this_machine(spec.resources, torch.cuda.device_count())]
+    slots = fit_slots(spec.resources, nodes)
+    count = slots.count(nodes)
+    device = take_device(slots.cpus, slots.gpus > 0)
+    backbone_of = {name: plan.key(variant.settings.backbone()) for name, variant in variants.items()}
+    backbones = {backbone_of[name]: variant.settings.backbone() for name, variant in variants.items()}
+    timed = {
+        key: time_an_image(plan, settings, device, progress)
+        for key, settings in progress.track("Timing the variants", backbones.items(), len(backbones))
+    }
+    sizes = {name: len(rows) for name, rows in plan.dataset.folds[0].items()}
+
+    def epoch(name: str) -> float:
+        return timed[backbone_of[name]][0] * (sizes["train"] + FORWARD_SHARE * sizes["val"])
+
+    def scoring(name: str) -> float:
+        has_head = any(variants[name].settings.flat()[key] for key in head_keys(variants[name].settings.model["family"])[:1])
+        images = sizes["val"] + sizes["test"] + (sizes["train"] if has_head else 0)
+        return timed[backbone_of[name]][0] * FORWARD_SHARE * images
+
+    work, each = workload_of(plan), len(plan.seeds) * len(plan.folds)
+    tuning = sum(epoch(name) * epochs for name, epochs in work.tuning)
+    busy_until = [0.0] * count
+    for name, epochs in work.trainings:
+        heapq.heapreplace(busy_until, busy_until[0] + epoch(name) * epochs + scoring(name))
+    caches = {plan.dataset.decoded(settings.preprocess, progress) for settings in backbones.values()}
+    return Estimate(
+        trials=work.trials,
+        runs=work.runs,
+        runs_done=work.runs_done,
+        slots=count,
+        seconds=SECONDS_TO_START_AND_REPORT + (tuning / count + max(busy_until)) / slots.workers,
+        # The records hold each backbone's weights, and MLflow a copy for each run.
+        folder_bytes=each * sum(timed[key][1] for key in (*backbones, *backbone_of.values())),
+        cache_bytes=sum(path.stat().st_size for path in caches),
+    )
+
+
+def dry_run(spec: Spec, out: str) -> tuple[Plan, Estimate]:
+    """It writes nothing into `out`."""
+    storage = open_storage(out)
+    state = stored_state(storage)
+    with Progress() as progress:
+        folder = storage.local_copy(lambda name: name.startswith("records/") and name.endswith(".json"))
+        plan = prepare(spec, folder, progress, state.method if state else METHOD)
+        announce_dataset(plan.dataset, progress)
+        return plan, estimate(plan, progress)

@@ -1,0 +1,1 @@
+"""Warm Ray Train workers, and the Ray that they run on."""
