@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from kneesearch.data.dataset import Dataset
+from kneesearch.planning.sizing import size_controls
 from kneesearch.planning.study_plan import StudyPlan
 from kneesearch.spec.designs import FULL, Variant, design_of
 from kneesearch.spec.plugins import code_digest
@@ -23,6 +24,8 @@ from kneesearch.training import jobs
 
 METHOD = 2
 """The defaults that a new sweep folder gets. A folder keeps the method that it began with, and so its numbers."""
+LATER_SETTINGS = [("train.patient_share", 1.0)]
+"""Settings that format 1 lacks, with the values that change nothing. They stay out of keys, so its records are found."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Plan:
     def __init__(self, spec: Spec, dataset: Dataset, out: Path, method: int = METHOD):
         self.spec, self.dataset, self.records, self.method = spec, dataset, out / "records", method
         self.design = design_of(spec)
+        size_controls(self.design, len(dataset.classes), dataset.image_size)
         report = spec.report
         self.analysis = Analysis(
             self.design.contrasts, report.metric, report.margin, report.alpha, report.endpoints, report.subgroups
@@ -76,6 +80,7 @@ class Plan:
         if weights and Path(weights).is_file():
             contents.append(self._file_digest(Path(weights)))
         values = settings.flat() | {"model.weights": bool(weights)}
+        values = {key: value for key, value in values.items() if (key, value) not in LATER_SETTINGS}
         return digest(values, contents, self.dataset.fingerprint, self.spec.resources.workers, jobs.VERSION, *more)
 
     def _fold_name(self, fold: int) -> str:

@@ -79,8 +79,11 @@ class Study:
         """At the lowest rung that has paused trials, compare them with all that have reached it so far."""
         rung = min(len(record.rungs) for record in paused) - 1
         reached = [self.records[n] for n in range(self._bracket.stop) if len(self.records[n].rungs) > rung]
-        reached.sort(key=lambda record: -record.rungs[rung][1])
-        best = {record.number for record in reached[: self.plan.survivors(len(reached))]}
+        if rung == 0 and self.plan.screens_by_loss:
+            reached.sort(key=lambda record: min(epoch["val_loss"] for epoch in record.curve[: self.plan.rungs[0]]))
+        else:
+            reached.sort(key=lambda record: -record.rungs[rung][1])
+        best = {record.number for record in reached[: self.plan.survivors(rung, len(reached))]}
         for record in paused:
             if len(record.rungs) - 1 > rung:
                 continue

@@ -13,6 +13,7 @@ from kneesearch.storage.files import derive_seed, read_json
 
 BRACKET = 12
 """The trials that are proposed together. Each later bracket learns from those before it."""
+CHANGES_THE_LOSS = ("train.loss", "train.label_smoothing", "train.balance")
 
 
 def trial_seed(search: int, trial: int, repeat: int) -> int:
@@ -38,8 +39,8 @@ class StudyPlan:
         factor, tuned = self.tune.reduction_factor, self.space.get("train.epochs")
         last = max([self.settings.train.epochs, *(tuned.extremes if tuned else [])])
         rungs = [min(last, self.tune.min_epochs or max(1, self.settings.train.epochs // factor**2))]
-        while rungs[-1] < last:
-            rungs.append(min(last, rungs[-1] * factor))
+        while rungs[-1] < last:  # A rung in the second half would save little.
+            rungs.append(rungs[-1] * factor if 2 * rungs[-1] * factor <= last else last)
         return rungs
 
     def seeds(self, trial: int) -> list[int]:
@@ -61,17 +62,26 @@ class StudyPlan:
     def bracket_at(self, start: int) -> range:
         return range(start, min(start + BRACKET, self.budget))
 
-    def survivors(self, reached: int) -> int:
-        """How many of the trials that have reached a rung go on from it."""
-        return max(1, reached // self.tune.reduction_factor)
+    def survivors(self, rung: int, reached: int) -> int:
+        """How many of the trials that have reached a rung go on. A seed's own search needs only one finished model."""
+        is_last = rung == len(self.rungs) - 2
+        return 1 if is_last and self.seed is not None else max(1, reached // self.tune.reduction_factor)
+
+    @cached_property
+    def screens_by_loss(self) -> bool:
+        """So early, the validation loss foretells the final score better than a metric of predicted classes does.
+
+        It is no fair guide where the trials differ in what they minimise, or in what is added after training.
+        """
+        return set(self.space).isdisjoint([*CHANGES_THE_LOSS, *self.settings.after_training()])
 
     @cached_property
     def expected_epochs(self) -> int:
         """Of the whole search."""
         trials, epochs = self.budget, 0
-        for before, rung in pairwise([0, *self.rungs]):
-            epochs += trials * (rung - before)
-            trials = self.survivors(trials)
+        for rung, (before, after) in enumerate(pairwise([0, *self.rungs])):
+            epochs += trials * (after - before)
+            trials = self.survivors(rung, trials)
         return epochs * self.tune.seeds_per_trial
 
     def trial_file(self, number: int) -> Path:

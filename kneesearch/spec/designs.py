@@ -1,11 +1,12 @@
 """From a spec's ablation to its variants and contrasts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations, pairwise, product
 from typing import Any
 
 from kneesearch.errors import suggest
-from kneesearch.spec.families import FAMILIES
+from kneesearch.spec.families import FAMILIES, ModelOptions
+from kneesearch.spec.plugins import keyword_defaults
 from kneesearch.spec.schema import Spec
 from kneesearch.spec.settings import PLUGGED, Settings, switch, switches
 from kneesearch.spec.space import space_for
@@ -24,6 +25,8 @@ class Variant:
     """The keys that define the variant. Tuning leaves them alone."""
     finalist: int | None = None
     """In the `search` design, the rank of the trial that supplies its components."""
+    sized_as: str | None = None
+    """For a control, the variant whose parameter count it is to be widened to."""
 
 
 @dataclass
@@ -32,6 +35,8 @@ class Design:
     variants: dict[str, Variant] = field(default_factory=dict)
     ensembles: dict[str, list[str]] = field(default_factory=dict)
     contrasts: list[Contrast] = field(default_factory=list)
+    training_shares: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """For each variant on a part of the patients, the `variant` that it repeats and its `share`."""
 
     @property
     def names(self) -> list[str]:
@@ -68,25 +73,33 @@ def dotted_changes(changes: dict[str, Any], family: str) -> dict[str, Any]:
     return flat
 
 
+def own_components(model: dict[str, Any]) -> list[str]:
+    """Those that are on. A plug-in's are its boolean keywords."""
+    if model["family"] in FAMILIES:
+        return [name for name in FAMILIES[model["family"]].components if model[name]]
+    return [name for name, value in (keyword_defaults(model["family"]) | model).items() if value is True]
+
+
 class Designer:
     def __init__(self, spec: Spec):
         self.spec, self.base, self.family = spec, spec.settings(), spec.model["family"]
         ablation = spec.ablation
         self.kinds = ablation.design or ["explicit" if ablation.variants else "ladder"]
-        own = FAMILIES[self.family].components if self.family in FAMILIES else ()
-        components = ablation.components
-        self.design = Design([name for name in own if spec.model[name]] if components is None else components)
+        self.design = Design(own_components(spec.model) if ablation.components is None else ablation.components)
         with input_errors("ablation.components"):
             keys = [switch(name, self.family)[0] for name in self.design.components]
             if len(set(keys)) < len(keys):
                 raise ValueError(f"two of them set {max(keys, key=keys.count)}; compare those as variants")
 
+    def put(self, variant: Variant) -> str:
+        if variant.name in self.design.names:
+            raise ValueError(f"the name '{variant.name}' is taken by another variant")
+        self.design.variants[variant.name] = variant
+        return variant.name
+
     def add(self, name: str, changes: dict[str, Any], finalist: int | None = None) -> str:
-        if name in self.design.names:
-            raise ValueError(f"the name '{name}' is taken by another variant")
         flat = dotted_changes(changes, self.family)
-        self.design.variants[name] = Variant(name, self.base.edit(flat), frozenset(flat), finalist)
-        return name
+        return self.put(Variant(name, self.base.edit(flat), frozenset(flat), finalist))
 
     def with_on(self, on: set[str]) -> str:
         """The name of the variant with just these components, the same in every design."""
@@ -171,13 +184,42 @@ class Designer:
                 self.compare(name, main)
             for name in [*ablation.baselines, *ablation.ensembles]:
                 self.compare(main, name)
+        self.add_controls(main)
         if report.contrasts is not None:
             design.contrasts.clear()
             with input_errors("report.contrasts"):
                 for variant, reference in report.contrasts:
                     self.compare(variant, reference)
+        self.add_training_shares()
         self.check_space()
         return design
+
+    def add_controls(self, main: str) -> None:
+        """Their widths are chosen once the number of classes is known."""
+        variants = self.design.variants
+        for name in self.spec.ablation.same_size_controls:
+            with input_errors("ablation.same_size_controls"):
+                others = [other for other in variants if other != main]
+                if name not in others or main not in variants:
+                    raise ValueError(f"'{name}' is no variant to compare with '{main}'. {suggest(name, others)}")
+                widths = FAMILIES.get(variants[name].settings.model["family"], ModelOptions).widths_to_scale
+                if not widths or variants[name].finalist is not None:
+                    raise ValueError(f"'{name}' cannot be widened. Declare a wider model in ablation.baselines.")
+                fixed = variants[name].fixed | {f"model.{key}" for key in widths}
+                self.compare(main, self.put(Variant(f"{name} widened", variants[name].settings, fixed, sized_as=main)))
+
+    def add_training_shares(self) -> None:
+        """They describe, and take part in no contrast."""
+        for share, variant in product(self.spec.ablation.training_shares, list(self.design.variants.values())):
+            with input_errors("ablation.training_shares"):
+                if variant.finalist is not None:
+                    raise ValueError("the search design has no fixed variants to repeat")
+                name, settings = (
+                    f"{variant.name} on {100 * share:g}%",
+                    variant.settings.edit({"train.patient_share": share}),
+                )
+                self.put(replace(variant, name=name, settings=settings, fixed=variant.fixed | {"train.patient_share"}))
+                self.design.training_shares[name] = {"variant": variant.name, "share": share}
 
     def check_space(self) -> None:
         """Refuse a space that names an unknown setting or reaches a value that a variant cannot take."""

@@ -15,11 +15,14 @@ class ModelOptions(Section):
     """The options that switch a part off, in the order of the paper's ladder."""
     head: ClassVar[str | None] = None
     """The component that is fitted after training. Its own options begin with its name."""
+    widths_to_scale: ClassVar[tuple[str, ...]] = ()
+    """The options that a control of the same parameter count is widened by."""
 
 
 class SETransformerOptions(ModelOptions):
     factory = "kneesearch.models.se_transformer:SETransformer"
     components = ("se", "transformer", "bilstm", "bigru")
+    widths_to_scale = ("stem_widths", "width", "feedforward", "recurrent_units", "dense_units")
 
     se: bool = True
     transformer: bool = True
@@ -59,6 +62,7 @@ class SwinONetsOptions(PretrainedOptions):
     factory = "kneesearch.models.swin_o_nets:SwinONets"
     components = ("mhcsa", "fusion", "feln")
     head = "feln"
+    widths_to_scale = ("width", "head_width")
 
     mhcsa: bool = True
     fusion: bool = True
@@ -97,8 +101,20 @@ class ResNetCBAMOptions(TimmOptions):
     cbam: bool = True
 
 
+class TorchvisionOptions(ModelOptions):
+    factory = "kneesearch.models.torchvision_models:Torchvision"
+
+    name: str = "resnet18"
+    """One of torchvision's classification models."""
+    pretrained: bool = False
+    """Start from torchvision's default weights, which it fetches once."""
+    weights: str | None = None
+    """Start from this local file of its weights instead."""
+
+
 class CNNOptions(ModelOptions):
     factory = "kneesearch.models.cnn:CNN"
+    widths_to_scale = ("widths",)
 
     widths: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (32, 64, 128, 256)
     dropout: Share = 0.2
@@ -109,6 +125,7 @@ FAMILIES: dict[str, type[ModelOptions]] = {
     "swin_o_nets": SwinONetsOptions,
     "timm": TimmOptions,
     "resnet_cbam": ResNetCBAMOptions,
+    "torchvision": TorchvisionOptions,
     "cnn": CNNOptions,
 }
 

@@ -1,6 +1,7 @@
 """Users' own code, named as 'module:name'."""
 
 import importlib.util
+import inspect
 import pkgutil
 import shutil
 from collections.abc import Callable, Iterable
@@ -16,6 +17,12 @@ def plug_in(path: str) -> Callable[..., Any]:
         return pkgutil.resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"cannot import '{path}' ({error}). Install its module or put it on PYTHONPATH.") from error
+
+
+def keyword_defaults(path: str) -> dict[str, Any]:
+    """The defaults of the keywords that a plug-in model names."""
+    parameters = inspect.signature(plug_in(path)).parameters.values()
+    return {each.name: each.default for each in parameters if each.default is not each.empty}
 
 
 def top_level(path: str) -> list[Path]:

@@ -34,6 +34,12 @@ class Ablation(Section):
     """Like variants, but compared with the full model."""
     ensembles: dict[Name, Annotated[list[Name], Field(min_length=2)]] = Field(default_factory=dict)
     """For each name, the variants whose probabilities it averages, seed by seed."""
+    training_shares: Annotated[list[Annotated[float, Field(gt=0, lt=1)]], listed, AfterValidator(distinct)] = Field(
+        default_factory=list
+    )
+    """Also train each variant on these shares of the training patients, for a curve of the score against them."""
+    same_size_controls: Annotated[list[Name], listed, AfterValidator(distinct)] = Field(default_factory=list)
+    """Variants to train again, widened to the parameter count of the full model, and to compare with it."""
     finalists: PositiveInt = 3
     """How many settings of the components the `search` design takes to the final runs."""
 

@@ -74,6 +74,8 @@ class Train(Section):
     """`auto` trains in 16 bits where that is faster. Scoring is always in float32."""
     shuffle_labels: bool = False
     """A negative control: train on permuted labels."""
+    patient_share: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """Train on this share of the training patients. Each seed draws its own, and smaller shares lie within larger."""
     stream: NonNegativeInt = 0
     """A null control: another value gives other random numbers for the same seed."""
 

@@ -71,6 +71,7 @@ def run_job(
 ) -> Generator[Outcome, None, None]:
     """An outcome for each epoch. The last is `done`. A failure is yielded, not raised, so that the worker lives on."""
     try:
+        task = task.with_patient_share(job.settings.train.patient_share, job.seed)
         outcome, weights = yield from train(job, task, device, on_progress, parallel)
         if parallel.is_leader:
             for folder in job.runs:
