@@ -3,12 +3,11 @@
 python benchmarks/result_tables.py REPORT.json
 """
 
-import json
 import sys
 from pathlib import Path
 
-from kneesearch.report.numbers import number, p_value, with_interval
-from kneesearch.report.tables import difference, pair
+from kneesearch.report.kinds import load_report
+from kneesearch.report.numbers import difference, number, p_value, pair, with_interval
 
 
 def markdown(header, rows):
@@ -18,14 +17,14 @@ def markdown(header, rows):
 def scores(results):
     rows = [
         [
-            variant["name"],
-            f"{variant['costs']['parameters']:,.0f}",
-            f"{variant['chosen'][0]['train.lr']:.1e}",
-            number(variant["validation"]["qwk"]),
-            with_interval(variant["metrics"]["qwk"], "qwk"),
-            *(number(variant["metrics"][name]["mean"]) for name in ("accuracy", "macro_f1")),
+            variant.name,
+            f"{variant.costs['parameters']:,.0f}",
+            f"{variant.chosen[0]['train.lr']:.1e}",
+            number(variant.validation["qwk"]),
+            with_interval(variant.metrics["qwk"], "qwk"),
+            *(number(variant.metrics[name].mean) for name in ("accuracy", "macro_f1")),
         ]
-        for variant in results["variants"]
+        for variant in results.variants
     ]
     header = ["variant", "parameters", "tuned rate", "validation kappa", "test kappa (95% CI)", "accuracy", "macro F1"]
     return markdown(header, rows)
@@ -36,13 +35,13 @@ def contrasts(results):
         [
             *pair(contrast),
             *difference(contrast),
-            p_value(contrast["p_adjusted"]),
-            contrast["verdict"],
-            p_value(p) + (", significant" if p < results["alpha"] else ""),
-            number(contrast["detectable_gap"]),
+            p_value(contrast.p_adjusted),
+            contrast.verdict,
+            p_value(p) + (", significant" if p < results.alpha else ""),
+            number(contrast.detectable_gap),
         ]
-        for contrast in results["contrasts"]
-        for p in [contrast["paired_t_test"]["p_value"]]
+        for contrast in results.contrasts
+        for p in [contrast.paired_t_test.p_value]
     ]
     header = [
         "variant",
@@ -58,5 +57,5 @@ def contrasts(results):
 
 
 if __name__ == "__main__":
-    report = json.loads(Path(sys.argv[1]).read_bytes())
+    report = load_report(Path(sys.argv[1]))
     print(scores(report), contrasts(report), sep="\n", end="")

@@ -1,102 +1,54 @@
 """The report's figures."""
 
-import math
-from collections.abc import Iterator
-from typing import Any
-
-import matplotlib as mpl
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from kneesearch.stats.metrics import CALIBRATION_BINS, calibration_bin, ratio
+from kneesearch.report.kinds import Report, SweepReport, TuningReport
+from kneesearch.report.plotting import WIDTH, coloured, panels
+from kneesearch.report.sweep_figures import cost_against_score, learning_curves, score_against_share, tuning_history
+from kneesearch.stats.metrics import CALIBRATION_BINS, Scores, calibration_bin, ratio
 from kneesearch.stats.names import TITLES, direction
 from kneesearch.stats.predictions import Predictions
+from kneesearch.stats.result_types import Results
 
-Results = dict[str, Any]
-STYLE: Any = {
-    "text.parse_math": False,  # A variant's name is text, even with dollar signs.
-    "svg.fonttype": "none",
-    "svg.hashsalt": "kneesearch",
-    "pdf.fonttype": 42,
-    "font.size": 9,
-    "axes.titlesize": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
+VERDICT_COLOURS = {
+    **dict.fromkeys(("helps", "non-inferior"), "#0b7a53"),
+    **dict.fromkeys(("hurts", "inferior"), "#c0392b"),
+    **dict.fromkeys(("equivalent", "negligible"), "#2465a8"),
 }
-WIDTH = 9.0
-VERDICT_COLOURS = {"helps": "#0b7a53", "hurts": "#c0392b", "equivalent": "#2465a8", "negligible": "#2465a8"}
-COLOURS = [mpl.colormaps["tab20"](index) for index in (*range(0, 20, 2), *range(1, 20, 2))]
-"""Figures show as many variants as there are colours. The tables hold them all."""
-
-
-def coloured(results: Results) -> Iterator[tuple[dict[str, Any], Any]]:
-    return zip(results["variants"], COLOURS, strict=False)
-
-
-def panels(results: Results, count: int, height: float = 2.9) -> tuple[Figure, list[Axes]]:
-    """Up to three panels a row, above a legend of the variants. Margins are in inches: a layout engine is slow."""
-    columns = min(count, 3)
-    rows, shown = math.ceil(count / columns), list(coloured(results))
-    legend_columns = max(1, min(5, 110 // (8 + max(len(variant["name"]) for variant, _ in shown))))
-    legend = 0.2 * math.ceil(len(shown) / legend_columns) + 0.1
-    figure = Figure((WIDTH, rows * height + legend))
-    total = figure.get_figheight()
-    grid = figure.add_gridspec(
-        rows,
-        columns,
-        left=0.07,
-        right=0.98,
-        top=1 - 0.3 / total,
-        bottom=(legend + 0.5) / total,
-        wspace=0.3,
-        hspace=0.42,
-    )
-    lines = [Line2D([], [], color=colour, linewidth=3) for _, colour in shown]
-    # A legend would drop a name that begins with an underscore.
-    figure.legend(lines, [f" {variant['name']}" for variant, _ in shown], loc="lower center", ncols=legend_columns)
-    return figure, [figure.add_subplot(grid[index]) for index in range(count)]
-
-
-def log_if_wide(axes: Axes, values: list[float]) -> None:
-    """Where the largest value would crowd the others into a corner."""
-    if values and 0 < 8 * min(values) < max(values):
-        axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(values) < 100 * min(values) else (1,)))
-        axes.xaxis.set_minor_locator(NullLocator())
-        axes.xaxis.set_major_formatter("{x:g}")
 
 
 def forest(results: Results) -> Figure:
-    contrasts, margin = results["contrasts"], results["margin"]
+    contrasts, margin = results.contrasts, results.margin
     figure = Figure((WIDTH, 0.9 + 0.42 * len(contrasts)))
-    labels = [f"{contrast['variant']}\nagainst {contrast['reference']}" for contrast in contrasts]
+    labels = [f"{contrast.variant}\nagainst {contrast.reference}" for contrast in contrasts]
     longest = max(len(line) for label in labels for line in label.splitlines())
     height = figure.get_figheight()
     figure.subplots_adjust(min(0.55, 0.04 + 0.008 * longest), 0.6 / height, 0.87, 1 - 0.2 / height)
     axes = figure.add_subplot()
-    axes.axvspan(-margin, margin, color="#eceff3")
+    sign = direction(results.metric)
+    if results.hypothesis == "non_inferiority":
+        axes.axvline(-sign * margin, color="#c0392b", linestyle="--", linewidth=1)
+        marked = f"dashed: worse by the margin of {margin:g}"
+    else:
+        axes.axvspan(-margin, margin, color="#eceff3")
+        marked = f"shaded: within the margin of {margin:g}"
     axes.axvline(0, color="#555", linewidth=0.8)
     for row, contrast in enumerate(contrasts):
-        colour = VERDICT_COLOURS.get(contrast["verdict"], "#555")
-        axes.plot([contrast["ci_low"], contrast["ci_high"]], [row, row], color=colour, linewidth=1.8)
+        colour = VERDICT_COLOURS.get(contrast.verdict, "#555")
+        axes.plot([contrast.ci_low, contrast.ci_high], [row, row], color=colour, linewidth=1.8)
         axes.plot(
-            contrast["difference"],
+            contrast.difference,
             row,
             "s",
             color=colour,
-            markerfacecolor="white" if contrast["exploratory"] else colour,
+            markerfacecolor="white" if contrast.exploratory else colour,
         )
-        axes.text(1.02, row, contrast["verdict"], color=colour, va="center", transform=axes.get_yaxis_transform())
+        axes.text(1.02, row, contrast.verdict, color=colour, va="center", transform=axes.get_yaxis_transform())
     axes.set_yticks(range(len(contrasts)), labels)
     axes.set_ylim(len(contrasts) - 0.5, -0.5)
-    side = "right" if direction(results["metric"]) > 0 else "left"
-    axes.set_xlabel(
-        f"difference in {TITLES[results['metric']]} ({side} is better; shaded: within the margin of {margin:g})"
-    )
+    side = "right" if sign > 0 else "left"
+    axes.set_xlabel(f"difference in {TITLES[results.metric]} ({side} is better; {marked})")
     return figure
 
 
@@ -111,13 +63,15 @@ def mean_roc(scores: np.ndarray, positive: np.ndarray, false_rates: np.ndarray) 
 def roc_and_calibration(results: Results, predictions: Predictions) -> Figure:
     labels = predictions.labels
     present = [k for k in np.unique(labels)[:11] if (labels != k).any()]
-    figure, (*by_class, calibration) = panels(results, len(present) + 1)
+    figure, (*by_class, calibration) = panels(results.variants, len(present) + 1)
     rates = np.linspace(0, 1, 101)
-    for variant, colour in coloured(results):
-        p = predictions.variants[variant["name"]].probabilities
+    for variant, colour in coloured(results.variants):
+        runs = predictions.variants[variant.name]
+        p = runs.probabilities
         for axes, k in zip(by_class, present, strict=True):
             axes.plot([0, *rates], [0, *mean_roc(p[..., k], labels == k, rates)], color=colour, linewidth=1)
-        confidence, right = p.max(-1).ravel(), (p.argmax(-1) == labels).ravel()
+        confidence = Scores(p, labels, predicted=runs.predicted).confidence.ravel()
+        right = (runs.predicted == labels).ravel()
         counts, *sums = (
             np.bincount(calibration_bin(confidence), w, CALIBRATION_BINS) for w in (None, confidence, right)
         )
@@ -135,104 +89,21 @@ def roc_and_calibration(results: Results, predictions: Predictions) -> Figure:
     return figure
 
 
-def learning_curves(results: Results) -> Figure:
-    metric = results["metric"]
-    shown = {
-        "train_loss": "training loss",
-        "val_loss": "validation loss",
-        f"val_{metric}": f"validation {TITLES[metric]}",
-    }
-    figure, all_axes = panels(results, len(shown))
-    for axes, (key, title) in zip(all_axes, shown.items(), strict=True):
-        for variant, colour in coloured(results):
-            values = [epoch[key] for epoch in variant["curve"]]
-            axes.plot(range(1, len(values) + 1), values, color=colour, marker="." if len(values) < 20 else "")
-        axes.set(title=title, xlabel="epoch")
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    return figure
-
-
-def cost_against_score(results: Results) -> Figure:
-    shown = {
-        "parameters": ("million parameters", 1e-6),
-        "flops": ("GFLOP an image", 1e-9),
-        "train_seconds": ("seconds of training", 1),
-    }
-    figure, all_axes = panels(results, len(shown))
-    for axes, (key, (title, unit)) in zip(all_axes, shown.items(), strict=True):
-        costs = [variant["costs"].get(key, math.nan) * unit for variant, _ in coloured(results)]
-        for cost, (variant, colour) in zip(costs, coloured(results), strict=True):
-            score = variant["metrics"][results["metric"]]
-            axes.plot([cost, cost], [score["ci_low"], score["ci_high"]], color=colour, linewidth=1)
-            axes.plot(cost, score["mean"], "o", color=colour)
-        axes.set_xlabel(title)
-        axes.xaxis.set_major_locator(MaxNLocator(4))
-        log_if_wide(axes, [cost for cost in costs if cost > 0])
-    all_axes[0].set_ylabel(f"test {TITLES[results['metric']]}")
-    return figure
-
-
-def plot_trials(axes: Axes, trials: list[dict[str, Any]], colour: Any, places: list[float]) -> None:
-    for state, marker in (("complete", "o"), ("pruned", "x")):
-        scores = [trial["score"] if trial["state"] == state else math.nan for trial in trials]
-        axes.plot(places, scores, marker, color=colour, markersize=5)
-
-
-def plot_importance(axes: Axes, tuned: list[tuple[dict[str, Any], Any]], own_search: bool) -> None:
-    keys = sorted({key for variant, _ in tuned for key in variant["importance"]})
-    for place, (variant, colour) in enumerate(tuned):
-        shares = [variant["importance"].get(key, 0) for key in keys]
-        offset = 0.8 * (place + 0.5) / len(tuned) - 0.4
-        axes.barh(np.arange(len(keys)) + offset, shares, 0.8 / len(tuned), color=colour)
-    axes.set_yticks(range(len(keys)), [key.partition(".")[2] for key in keys])
-    axes.set(title="Importance (fANOVA of the trials' ranks, seed 0)", xlim=(0, 1))
-    if not keys:
-        axes.text(0.5, 0.5, "not computed" if own_search else "too few trials", ha="center", transform=axes.transAxes)
-
-
-def only_number_tuned(trials: list[dict[str, Any]]) -> str | None:
-    """The key of a search over one number. Its importance is always 1, so its scores are shown instead."""
-    keys = {key for trial in trials for key in trial["params"]}
-    values = (trial["params"].get(key) for trial in trials for key in keys)
-    return keys.pop() if len(keys) == 1 and all(type(value) in (int, float) for value in values) else None
-
-
-def tuning_history(results: Results) -> Figure:
-    tuned = [(v, colour) for v, colour in coloured(results) if v.get("tuned_as") == v["name"]]
-    figure, (history, beside) = panels(results, 2, 3.2)
-    key = only_number_tuned(results["trials"])
-    for place, (variant, colour) in enumerate(tuned):
-        own = [trial for trial in results["trials"] if trial["variant"] == variant["name"]]
-        offset = 0.4 * (place + 0.5) / len(tuned) - 0.2
-        plot_trials(history, own, colour, [trial["number"] + offset for trial in own])
-        if key:
-            plot_trials(beside, own, colour, [trial["params"][key] for trial in own])
-    select = f"validation {TITLES[results['spec']['train']['select'] or results['metric']]}"
-    history.set(title="Trials (crosses: pruned, with their score by then)", xlabel="trial", ylabel=select)
-    history.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    if key:
-        beside.set(title="The same trials by their setting", xlabel=key, ylabel=select)
-        beside.xaxis.set_major_locator(MaxNLocator(4))
-        log_if_wide(beside, [trial["params"][key] for trial in results["trials"]])
-    else:
-        plot_importance(beside, tuned, results["tuning"]["own"])
-    figure.subplots_adjust(wspace=0.4)
-    return figure
-
-
-def make_figures(results: Results, predictions: Predictions | None) -> dict[str, Figure]:
-    """By file name. Call this, and save them, under `STYLE`."""
-    figures = {"forest": forest(results)} if results["contrasts"] else {}
-    if predictions:
-        figures["roc_and_calibration"] = roc_and_calibration(results, predictions)
-    if predictions and "spec" in results:
-        figures |= {
-            "learning_curves": learning_curves(results),
-            "cost_against_score": cost_against_score(results),
-        }
-    if results.get("trials"):
-        figures["tuning_history"] = tuning_history(results)
-    if results.get("synthetic"):
+def make_figures(report: Report, predictions: Predictions | None) -> dict[str, Figure]:
+    """By file name. Call this, and save them, under `plotting.STYLE`."""
+    figures = {}
+    if not isinstance(report, TuningReport):
+        if report.contrasts:
+            figures["forest"] = forest(report)
+        if predictions:
+            figures["roc_and_calibration"] = roc_and_calibration(report, predictions)
+    if isinstance(report, SweepReport):
+        figures |= {"learning_curves": learning_curves(report), "cost_against_score": cost_against_score(report)}
+        if report.scores_by_share():
+            figures["score_against_share"] = score_against_share(report)
+    if isinstance(report, SweepReport | TuningReport) and report.trials:
+        figures["tuning_history"] = tuning_history(report)
+    if report.synthetic:
         for figure in figures.values():
             figure.text(0.995, 0.995, "synthetic data", ha="right", va="top", color="#a15c00", fontsize=7)
     return figures

@@ -8,137 +8,117 @@ from typing import Any
 import pandas as pd
 
 from kneesearch.errors import some
-from kneesearch.stats.analysis import Analysis
+from kneesearch.report.kinds import RunRow, SweepRecord, SweepReport, SweepVariant, TuningReport
 from kneesearch.stats.names import direction
 from kneesearch.stats.predictions import Predictions, load_predictions
-from kneesearch.stats.results import FORMAT, analyse
+from kneesearch.stats.result_types import VariantResult
+from kneesearch.stats.results import analyse
+from kneesearch.tracking.description import Description, Failure, Trial, VariantDescription
 from kneesearch.tracking.reading import Logged
 from kneesearch.training.curves import mean_curve, mean_of
+
+SCORED_BEFORE = "some of these test images were scored before, for another version of the spec"
+
+
+def description_of(logged: Logged) -> Description:
+    return Description.model_validate(logged.description)
 
 
 def whole_runs(logged: Logged) -> list[dict[str, Any]]:
     """With cross-validation, a seed counts only once all of its folds are there."""
-    counts = Counter((run["variant"], run["seed"]) for run in logged.runs)
-    return [run for run in logged.runs if counts[run["variant"], run["seed"]] == logged.description["folds"]]
+    counts, folds = Counter((run["variant"], run["seed"]) for run in logged.runs), description_of(logged).folds
+    return [run for run in logged.runs if counts[run["variant"], run["seed"]] == folds]
 
 
 def predictions_of(logged: Logged) -> Predictions:
-    runs, subgroups = whole_runs(logged), logged.description["analysis"]["subgroups"]
+    described = description_of(logged)
+    runs, subgroups = whole_runs(logged), described.analysis.subgroups
     table = pd.concat([run[split].assign(split=split) for run in runs for split in ("test", "val")])
-    predictions = load_predictions(table, logged.description["audit"]["ordered"])
+    predictions = load_predictions(table, described.audit["ordered"])
     groups = logged.subgroups.set_index("image").loc[predictions.images.image, subgroups]
     images = predictions.images.assign(**{name: groups[name].to_numpy() for name in subgroups})
     return replace(predictions, images=images)
 
 
-def missing_runs(logged: Logged) -> list[dict[str, Any]]:
-    described = logged.description
+def sweep_record(logged: Logged, described: Description) -> SweepRecord:
     have = {(run["variant"], run["seed"], run["fold"]) for run in logged.runs}
-    errors = {(f["variant"], f["seed"], f["fold"]): f["error"] for f in described["failures"]}
-    expected = product(
-        [v["name"] for v in described["variants"]], described["spec"]["seeds"], range(described["folds"])
+    errors = {(failure.variant, failure.seed, failure.fold): failure.error for failure in described.failures}
+    planned = product([variant.name for variant in described.variants], described.used_seeds, range(described.folds))
+    return SweepRecord(
+        **dict(described),
+        name=described.spec["name"],
+        synthetic=described.audit["synthetic"],
+        metric=described.analysis.metric,
+        missing=[
+            Failure(variant=variant, seed=seed, fold=fold, error=errors.get((variant, seed, fold), ""))
+            for variant, seed, fold in planned
+            if (variant, seed, fold) not in have
+        ],
+        trials=[Trial.model_validate(trial) for trial in logged.trials],
+        runs=[
+            RunRow(**{key: run.get(key) for key in RunRow.model_fields} | run["metrics"] | run["costs"])
+            for run in logged.runs
+        ],
     )
-    return [
-        dict(zip(("variant", "seed", "fold"), run, strict=True), error=errors.get(run, ""))
-        for run in expected
-        if run not in have
-    ]
 
 
-def broken_trials(logged: Logged) -> list[str]:
-    causes = [trial["error"] for trial in logged.trials if trial["error"]]
-    return [f"{len(causes)} tuning trial(s) failed or diverged: {some(sorted(set(causes)), 3)}."] * bool(causes)
+def missing_notes(missing: list[Failure]) -> list[str]:
+    listed = [f"{run.variant} seed {run.seed}" + (f" ({run.error})" if run.error else "") for run in missing]
+    return [f"{len(missing)} run(s) are missing: {some(listed, 8)}."] if missing else []
 
 
-def sweep_facts(logged: Logged) -> dict[str, Any]:
-    described = logged.description
-    kept = ("spec", "components", "tuning", "folds", "fingerprint", "audit", "splits", "versions", "look", "looks")
-    named = {"name": described["spec"]["name"], "synthetic": described["audit"]["synthetic"]}
-    return {key: described[key] for key in kept} | named | {"missing": missing_runs(logged), "trials": logged.trials}
+def trial_notes(trials: list[Trial]) -> list[str]:
+    causes = [trial.error for trial in trials if trial.error]
+    return [f"{len(causes)} tuning trial(s) failed or diverged: {some(sorted(set(causes)), 3)}."] if causes else []
 
 
-def tuning_results(logged: Logged) -> dict[str, Any]:
+def tuning_results(logged: Logged) -> TuningReport:
     """For a sweep that has no finished run: its trials, and no test result."""
-    described, facts = logged.description, sweep_facts(logged)
-    how = (
-        "kneesearch.tune.final_runs does them" if (facts["tuning"] or {}).get("own") else "Its sweep command does them"
-    )
-    note = f"There is no test score or verdict yet: all {len(facts['missing'])} final runs are missing. {how}."
-    if not described["spec"]["seeds"]:
+    described = description_of(logged)
+    record = sweep_record(logged, described)
+    how = "kneesearch.tune.final_runs" if record.tuning and record.tuning.own else "Its sweep command"
+    if not record.spec["seeds"]:
         note = "The spec has no seeds, so these are validation scores only. With seeds, the final runs follow."
-    return facts | {
-        "format": FORMAT,
-        "metric": described["analysis"]["metric"],
-        "classes": described["audit"]["classes"],
-        "variants": [variant for variant in described["variants"] if "members" not in variant],
-        "notes": [note, *broken_trials(logged)],
-        **{key: [] for key in ("contrasts", "runs", "exploratory")},
-    }
-
-
-def sweep_results(logged: Logged, predictions: Predictions) -> dict[str, Any]:
-    described, runs, missing = logged.description, whole_runs(logged), missing_runs(logged)
-    reasons = []
-    if described["look"] > 1:
-        reasons.append(f"this is look {described['look']} at this test set, after the spec was changed")
-    if any(not run["error"] for run in missing):
-        reasons.append("the sweep is unfinished")
-    results = analyse(predictions, replace(Analysis.from_json(described["analysis"]), exploratory=reasons))
-
-    by_name = {variant["name"]: variant for variant in described["variants"]}
-    for variant in results["variants"]:
-        own = [run for run in runs if run["variant"] == variant["name"]]
-        metrics = mean_of([run["metrics"] for run in own])
-        variant |= by_name[variant["name"]] | {
-            "validation": {name[4:]: value for name, value in metrics.items() if name.startswith("val_")},
-            "costs": pd.DataFrame([run["costs"] for run in own]).mean().to_dict(),
-            "curve": mean_curve([run["curve"] for run in own]),
-        }
-    if missing:
-        listed = (f"{run['variant']} seed {run['seed']}" + f" ({run['error']})" * bool(run["error"]) for run in missing)
-        results["notes"].insert(0, f"{len(missing)} run(s) are missing: {some(listed, 8)}.")
-    if diverged := [f"{run['variant']} seed {run['seed']}" for run in runs if run.get("diverged")]:
-        results["notes"].append(f"These runs diverged, and stay in with their best epoch: {some(diverged, 8)}.")
-    results["notes"] += broken_trials(logged)
-
-    metric = results["metric"]
-    best = max(results["variants"], key=lambda variant: direction(metric) * variant["validation"][metric])
-    return (
-        results
-        | sweep_facts(logged)
-        | {
-            "best_on_validation": best["name"],
-            "runs": [
-                {key: run.get(key) for key in ("variant", "seed", "fold", "best_epoch", "device", "precision")}
-                | run["metrics"]
-                | run["costs"]
-                for run in logged.runs
-            ],
-        }
+    elif record.missing:
+        note = f"There is no test score or verdict yet: all {len(record.missing)} final runs are missing. "
+        note += f"{how} does them."
+    else:
+        note = f"There is no test score or verdict yet, as the number of seeds is still open. {how} goes on from here."
+    return TuningReport(
+        **dict(record) | {"runs": []},
+        classes=described.audit["classes"],
+        variants=[variant for variant in described.variants if not variant.members],
+        notes=[note, *trial_notes(record.trials)],
     )
 
 
-def pictured_cases(logged: Logged, results: dict[str, Any]) -> list[dict[str, Any]]:
-    """The pictures of the variant that is best on validation data, or of the first that has any."""
-    runs = [run for run in logged.runs if run["pictures"] and results["spec"]["report"]["pictures"]]
-    if not runs:
-        return []
-    run = next((run for run in runs if run["variant"] == results["best_on_validation"]), runs[0])
-    table, classes = run["test"].set_index("image"), results["classes"]
-    cases = []
-    for image, picture in sorted(run["pictures"].items()):
-        chances = table.loc[image, [f"p_{name}" for name in classes]].to_numpy(float)
-        label = table.label[image]
-        cases.append(
-            {
-                "run": f"{run['variant']}, seed {run['seed']}",
-                "image": image,
-                "picture": picture,
-                "label": label,
-                "called": classes[chances.argmax()],
-                "wrong": classes[chances.argmax()] != label,
-                "confidence": chances.max(),
-                "of_truth": chances[classes.index(label)],
-            }
-        )
-    return sorted(cases, key=lambda case: classes.index(case["label"]))
+def sweep_variant(result: VariantResult, described: VariantDescription, runs: list[dict[str, Any]]) -> SweepVariant:
+    own = [run for run in runs if run["variant"] == result.name]
+    metrics = mean_of([run["metrics"] for run in own])
+    return SweepVariant(
+        **dict(result) | dict(described),
+        validation={name.removeprefix("val_"): value for name, value in metrics.items() if name.startswith("val_")},
+        costs=pd.DataFrame([run["costs"] for run in own]).mean().to_dict(),
+        curve=mean_curve([run["curve"] for run in own]),
+    )
+
+
+def sweep_results(logged: Logged, predictions: Predictions) -> SweepReport:
+    described, runs = description_of(logged), whole_runs(logged)
+    record, reasons = sweep_record(logged, described), list(described.analysis.exploratory)
+    if described.look > 1:
+        reasons.append(SCORED_BEFORE)
+    if any(not run.error for run in record.missing):
+        reasons.append("the sweep is unfinished")
+    results = analyse(predictions, replace(described.analysis, exploratory=reasons))
+
+    by_name = {variant.name: variant for variant in described.variants}
+    variants = [sweep_variant(variant, by_name[variant.name], runs) for variant in results.variants]
+    notes = [*missing_notes(record.missing), *results.notes]
+    if diverged := [f"{run['variant']} seed {run['seed']}" for run in runs if run.get("diverged")]:
+        notes.append(f"These runs diverged, and stay in with their best epoch: {some(diverged, 8)}.")
+    best = max(variants, key=lambda variant: direction(record.metric) * variant.validation[record.metric])
+    return SweepReport(
+        **dict(results) | dict(record) | {"variants": variants, "notes": notes + trial_notes(record.trials)},
+        best_on_validation=best.name,
+    )

@@ -1,7 +1,13 @@
 """What is declared before any test result is seen."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import TypeAdapter, model_validator
+
+METHOD = 2
+"""The version of the statistics. Version 1 has no correction for folds, and none for three or four seeds."""
+Hypothesis = Literal["difference", "non_inferiority"]
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,18 @@ class Analysis:
     subgroups: list[str] = field(default_factory=list)
     exploratory: list[str] = field(default_factory=list)
     """Reasons why no verdict counts as confirmatory."""
+    hypothesis: Hypothesis = "difference"
+    """`non_inferiority` asks only whether each variant is worse than its reference by less than the margin."""
+    folds_are_sites: bool = False
+    """Each fold leaves out one site. The intervals then have the sites as their units, not the patients."""
+    method: int = METHOD
+
+    @model_validator(mode="before")
+    @classmethod
+    def _stored_without_method(cls, values: Any) -> Any:
+        """Wherever pydantic reads a stored analysis that names no method, it keeps the numbers of version 1."""
+        return {"method": 1} | values if isinstance(values, dict) else values
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Analysis":
-        return cls(**{**values, "contrasts": [Contrast(**contrast) for contrast in values["contrasts"]]})
+        return TypeAdapter(cls).validate_python(values)

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from kneesearch.stats.analysis import Analysis, Contrast
-from kneesearch.stats.inference import Estimate, holm, paired_t_test
+from kneesearch.stats.inference import Estimate, Sampling, holm, paired_t_test
 from kneesearch.stats.names import MIN_SEEDS, ON_PROBABILITIES, direction
 from kneesearch.stats.predictions import Predictions
+from kneesearch.stats.result_types import ContrastResult, Difference, PairedTTest, Verdict
 
 MIN_DIFFERING_PATIENTS = 10
 # A variant's (seeds, 1 + patients) values of one metric.
@@ -36,29 +37,39 @@ class Pairing:
     def differing_patients(self, metric: str) -> int:
         if not self.seeds:
             return 0
-        runs = (self.paired(n, self.predictions.variants[n].probabilities) for n in self.contrast.weights)
-        first, *others = (p if metric in ON_PROBABILITIES else p.argmax(-1, keepdims=True) for p in runs)
+        runs = {name: self.predictions.variants[name] for name in self.contrast.weights}
+        first, *others = (
+            self.paired(name, own.probabilities if metric in ON_PROBABILITIES else own.predicted[..., None])
+            for name, own in runs.items()
+        )
         differs = np.any([(other != first).any((0, 2)) for other in others], 0)
         return len(np.unique(self.predictions.patients[differs]))
 
-    def row(self, metric: str, estimate: Estimate, alpha: float) -> dict[str, Any]:
+    def row(self, metric: str, estimate: Estimate, alpha: float) -> Difference:
         low, high = estimate.interval(alpha)
-        return {
-            "variant": self.contrast.variant,
-            "reference": self.contrast.reference,
-            "metric": metric,
-            "difference": estimate.value,
-            "ci_low": low,
-            "ci_high": high,
-            "p_value": estimate.p_value(),
-        }
+        return Difference(
+            variant=self.contrast.variant,
+            reference=self.contrast.reference,
+            metric=metric,
+            difference=estimate.value,
+            ci_low=low,
+            ci_high=high,
+            p_value=estimate.p_value(),
+        )
 
 
-def verdict(gain: float, p_adjusted: float, p_equivalence: float, alpha: float) -> str:
+def verdict(gain: float, p_adjusted: float, p_equivalence: float, alpha: float) -> Verdict:
     """`gain` is the difference, signed so that more is better."""
     if p_adjusted < alpha:
         return "negligible" if p_equivalence < alpha else "helps" if gain > 0 else "hurts"
     return "equivalent" if p_equivalence < alpha else "inconclusive"
+
+
+def non_inferiority_verdict(p_non_inferior: float, p_inferior: float, alpha: float) -> Verdict:
+    """Each one-sided test has half of alpha, as each end of the interval does."""
+    if p_non_inferior < alpha / 2:
+        return "non-inferior"
+    return "inferior" if p_inferior < alpha / 2 else "inconclusive"
 
 
 def why_descriptive(estimate: Estimate, differing: int) -> str:
@@ -78,39 +89,51 @@ def shapiro_p(differences: np.ndarray) -> float:
     return float(shapiro(differences).pvalue) if len(differences) > 2 and np.ptp(differences) > 1e-12 else math.nan
 
 
-def primary_contrasts(pairings: list[Pairing], values: Values, analysis: Analysis) -> list[dict[str, Any]]:
+def primary_contrasts(
+    pairings: list[Pairing], values: Values, analysis: Analysis, sampling: Sampling
+) -> list[ContrastResult]:
     """The contrasts on the primary metric, which are one family for Holm's correction."""
-    metric, alpha, margin = analysis.metric, analysis.alpha, analysis.margin
+    metric, alpha, margin, sign = analysis.metric, analysis.alpha, analysis.margin, direction(analysis.metric)
     differences = [pairing.differences(values) for pairing in pairings]
-    estimates = [Estimate.of(difference) for difference in differences]
-    adjusted = holm([estimate.p_value() for estimate in estimates])
+    estimates = [Estimate.of(difference, sampling) for difference in differences]
     equivalence = holm([estimate.p_equivalence(margin) for estimate in estimates])
+    if analysis.hypothesis == "non_inferiority":
+        p_values = [estimate.p_above(-margin, sign) for estimate in estimates]
+        inferior = holm([estimate.p_above(margin, -sign) for estimate in estimates])
+        verdicts = [non_inferiority_verdict(*both, alpha) for both in zip(holm(p_values), inferior, strict=True)]
+    else:
+        p_values = [estimate.p_value() for estimate in estimates]
+        tests = zip(estimates, holm(p_values), equivalence, strict=True)
+        verdicts = [verdict(sign * estimate.value, p, p_within, alpha) for estimate, p, p_within in tests]
     rows = []
-    for index, (pairing, estimate) in enumerate(zip(pairings, estimates, strict=True)):
+    for index, (pairing, estimate, adjusted) in enumerate(zip(pairings, estimates, holm(p_values), strict=True)):
         differing = pairing.differing_patients(metric)
         reason = why_descriptive(estimate, differing)
-        called = verdict(direction(metric) * estimate.value, adjusted[index], equivalence[index], alpha)
         se, df = estimate.error()
         seeds_needed, patients_needed = estimate.needed(margin, alpha / len(pairings))
         by_seed = differences[index][:, 0]
         rows.append(
-            pairing.row(metric, estimate, alpha)
-            | {
-                "p_adjusted": adjusted[index],
-                "verdict": "descriptive" if reason else called,
-                "exploratory": bool(analysis.exploratory),
-                "note": reason,
-                "kind": pairing.contrast.kind,
-                "p_equivalence": equivalence[index],
-                "se": se,
-                "df": df,
-                "seeds": estimate.seeds,
-                "unpaired_seeds": pairing.unpaired,
-                "differing_patients": differing,
-                "detectable_gap": estimate.detectable_gap(alpha / len(pairings)),
-                "seeds_needed": seeds_needed,
-                "patients_needed": patients_needed,
-                "paired_t_test": paired_t_test(by_seed) | {"shapiro_p": shapiro_p(by_seed)},
-            }
+            ContrastResult(
+                **dict(pairing.row(metric, estimate, alpha)) | {"p_value": p_values[index]},
+                p_adjusted=adjusted,
+                verdict="descriptive" if reason else verdicts[index],
+                exploratory=bool(analysis.exploratory),
+                note=reason,
+                kind=pairing.contrast.kind,
+                p_equivalence=equivalence[index],
+                se=se,
+                df=df,
+                seeds=estimate.seeds,
+                unpaired_seeds=pairing.unpaired,
+                differing_patients=differing,
+                detectable_gap=estimate.detectable_gap(alpha / len(pairings)),
+                seeds_needed=seeds_needed,
+                patients_needed=None if sampling.sites else patients_needed,
+                paired_t_test=PairedTTest(**paired_t_test(by_seed), shapiro_p=shapiro_p(by_seed)),
+            )
         )
     return rows
+
+
+def contrast_table(contrasts: list[ContrastResult]) -> pd.DataFrame:
+    return pd.json_normalize([contrast.model_dump() for contrast in contrasts], sep="_")

@@ -1,7 +1,8 @@
 """The default test: Obuchowski-Rockette-Hillis with seeds as readers and a jackknife over patients.
 
 Two parts are ours, chosen by simulation: the floor under the variance between seeds, and the second term of
-the degrees of freedom. docs/statistics.md has the formulas, whose letters the comments here use.
+the degrees of freedom. Cross-validation adds the correction of Nadeau and Bengio (2003). docs/statistics.md has
+the formulas, whose letters the comments here use.
 """
 
 import math
@@ -12,9 +13,31 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+from kneesearch.stats.analysis import METHOD
+
 POWER = 0.8
 MOST_SEEDS = 1000
 MOST_PATIENTS = 1_000_000
+FEW_SEEDS_WEIGHT = {2: 4.0, 3: 4.0, 4: 2.5}
+"""k. Few seeds often agree by luck, so their term counts this many times in the degrees of freedom."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How the test predictions came about."""
+
+    folds: int = 1
+    sites: bool = False
+    """The folds are sites, and the jackknife leaves out a site wherever it would leave out a patient."""
+    method: int = METHOD
+
+    @property
+    def overlap(self) -> float:
+        """The factor on the patients' variance that allows for the training data which the folds share."""
+        return 1 + self.folds / (self.folds - 1) if self.folds > 1 and self.method > 1 else 1.0
+
+
+ONE_TEST_SET = Sampling()
 
 
 @dataclass(frozen=True)
@@ -27,19 +50,21 @@ class Estimate:
     between_seeds: float  # s2
     own_to_a_seed: float  # E: the patient noise that differs from seed to seed
     shared: float  # c: the patient noise that all seeds have in common
+    sampling: Sampling = ONE_TEST_SET
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Estimate":
+    def of(cls, values: np.ndarray, sampling: Sampling = ONE_TEST_SET) -> "Estimate":
         """From (seeds, 1 + patients) values, as `metrics.Scores` gives them."""
         full, without = values[:, 0], values[:, 1:]
         seeds, patients = without.shape
         if seeds < 2 or patients < 2:
-            return cls(float(full.mean()) if seeds else math.nan, seeds, patients, *[math.nan] * 3)
+            mean = float(full.mean()) if seeds else math.nan
+            return cls(mean, seeds, patients, math.nan, math.nan, math.nan, sampling)
         of_mean = (patients - 1) * without.mean(0).var()  # U
         of_each = (patients - 1) * without.var(1).mean()  # W
         shared = (seeds * of_mean - of_each) / (seeds - 1)  # C
-        variances = full.var(ddof=1), of_each - shared, np.maximum(shared, 0)
-        return cls(float(full.mean()), seeds, patients, *map(float, variances))
+        between, own, common = map(float, (full.var(ddof=1), of_each - shared, np.maximum(shared, 0)))
+        return cls(float(full.mean()), seeds, patients, between, own, common, sampling)
 
     def error(self, seeds: int | None = None, patients: int | None = None) -> tuple[float, float]:
         """The standard error and degrees of freedom: of this study, or of one of another size."""
@@ -48,15 +73,20 @@ class Estimate:
             return math.nan, math.nan
         shrink = self.patients / patients
         a = (max(self.between_seeds - self.own_to_a_seed, 0) + self.own_to_a_seed * shrink) / seeds
-        c = self.shared * shrink
+        c = self.shared * shrink * self.sampling.overlap
         if a + c < 1e-24:  # Rounding noise.
             return 0.0, math.nan
-        return math.sqrt(a + c), (a + c) ** 2 / (a**2 / (seeds - 1) + c**2 / (patients - 1))
+        weighted = a * FEW_SEEDS_WEIGHT.get(seeds, 1) if self.sampling.method > 1 else a
+        df = (weighted + c) ** 2 / (weighted**2 / (seeds - 1) + c**2 / (patients - 1))
+        return math.sqrt(a + c), min(df, patients - 1) if self.sampling.sites else df
+
+    def half_width(self, alpha: float, seeds: int | None = None, patients: int | None = None) -> float:
+        se, df = self.error(seeds, patients)
+        return float(stdtrit(df, 1 - alpha / 2)) * se
 
     def interval(self, alpha: float) -> tuple[float, float]:
         """NaN where there is no spread to measure: never an interval of no width."""
-        se, df = self.error()
-        half = float(stdtrit(df, 1 - alpha / 2)) * se
+        half = self.half_width(alpha)
         return self.value - half, self.value + half
 
     def _tail(self, distance: float) -> float:
@@ -69,6 +99,10 @@ class Estimate:
     def p_equivalence(self, margin: float) -> float:
         """Two one-sided tests that the value lies within plus or minus `margin`."""
         return self._tail(margin - abs(self.value))
+
+    def p_above(self, bound: float, sign: int) -> float:
+        """The one-sided test that `sign` times the value lies above `bound`."""
+        return self._tail(sign * self.value - bound)
 
     def detectable_gap(self, alpha: float, seeds: int | None = None, patients: int | None = None) -> float:
         """The smallest difference that a test at `alpha` finds four times in five."""

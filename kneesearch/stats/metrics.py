@@ -30,15 +30,27 @@ class Scores:
         probabilities: (seeds, images, classes).
         labels: each image's class index.
         patients: each image's patient as an index from 0 without gaps. Left out, only column 0 is computed.
+        predicted: (seeds, images) class indices. Left out, each image's largest probability decides.
     """
 
-    def __init__(self, probabilities: np.ndarray, labels: np.ndarray, patients: np.ndarray | None = None):
+    def __init__(
+        self,
+        probabilities: np.ndarray,
+        labels: np.ndarray,
+        patients: np.ndarray | None = None,
+        predicted: np.ndarray | None = None,
+    ):
         self.probabilities = probabilities
         self.labels = labels
         self.patients = patients
-        self.predicted = probabilities.argmax(-1)
+        self.predicted = probabilities.argmax(-1) if predicted is None else predicted
         self.classes = probabilities.shape[-1]
         self._per_class: dict[str, np.ndarray] = {}
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        """(seeds, images): the probability of the predicted class."""
+        return np.take_along_axis(self.probabilities, self.predicted[..., None], -1)[..., 0]
 
     def metric(self, name: str) -> np.ndarray:
         """One of `names.TITLES`. Averages run over the classes that have images."""
@@ -154,9 +166,8 @@ class Scores:
         return ratio(self._sum(errors), self._images, np.nan)
 
     def _ece(self) -> np.ndarray:
-        confidence = self.probabilities.max(-1)
-        gaps = confidence - (self.predicted == self.labels)
-        per_bin = self._sum_by(calibration_bin(confidence), CALIBRATION_BINS, gaps)
+        gaps = self.confidence - (self.predicted == self.labels)
+        per_bin = self._sum_by(calibration_bin(self.confidence), CALIBRATION_BINS, gaps)
         return ratio(np.abs(per_bin).sum(0), self._images, np.nan)
 
 
@@ -165,10 +176,15 @@ def available(ordered: bool) -> list[str]:
     return [name for name in TITLES if ordered or name not in ORDINAL]
 
 
-def score(probabilities: np.ndarray, labels: np.ndarray, *, ordered: bool) -> dict[str, float]:
-    """Every metric of one run's (images, classes) probabilities, and its cross-entropy as `loss`."""
+def score(
+    probabilities: np.ndarray, labels: np.ndarray, *, ordered: bool, predicted: np.ndarray | None = None
+) -> dict[str, float]:
+    """Every metric of one run's (images, classes) probabilities, and its cross-entropy as `loss`.
+
+    `predicted` gives each image's class index. Left out, the largest probability decides.
+    """
     probabilities = probabilities.astype(float)
-    scores = Scores(probabilities[None], labels)
+    scores = Scores(probabilities[None], labels, predicted=None if predicted is None else predicted[None])
     of_truth = probabilities[np.arange(len(labels)), labels]
     loss = float(-np.log(np.maximum(of_truth, 1e-12)).mean())
     return {"loss": loss} | {name: float(scores.metric(name)[0, 0]) for name in available(ordered)}

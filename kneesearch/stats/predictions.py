@@ -9,14 +9,13 @@ import numpy as np
 import pandas as pd
 
 from kneesearch.errors import InputError, some
-from kneesearch.stats.severity import by_severity, label_key, tidy
-from kneesearch.storage.tables import header_key, read_table
+from kneesearch.stats.columns import NOT_GIVEN, column_key, encode, read_folds, read_labels, read_probabilities
+from kneesearch.stats.severity import by_severity
+from kneesearch.storage.tables import read_table
 
 KEYS = ("variant", "seed", "image", "patient", "label")
-SPELLINGS = {"patientid": "patient", "imageid": "image"}
 PROBABILITY = r"(?i)p_(.+)"
 EXPECTED = "the columns variant, seed, image, patient, label and p_<class> for each class"
-SUM_TOLERANCE = 0.03
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,8 @@ class Runs:
     seeds: list[str]
     probabilities: np.ndarray
     """(seeds, images, classes)."""
+    predicted: np.ndarray
+    """(seeds, images): the class index in the `prediction` column or, without it, of the largest probability."""
 
 
 @dataclass(frozen=True)
@@ -43,49 +44,16 @@ class Predictions:
     def patients(self) -> np.ndarray:
         return pd.factorize(self.images.patient)[0]
 
+    @property
+    def folds(self) -> int:
+        return int(self.images.fold.nunique())
+
     def subset(self, rows: np.ndarray) -> "Predictions":
-        variants = {name: Runs(r.seeds, r.probabilities[:, rows]) for name, r in self.variants.items()}
+        variants = {
+            name: Runs(runs.seeds, runs.probabilities[:, rows], runs.predicted[:, rows])
+            for name, runs in self.variants.items()
+        }
         return replace(self, images=self.images[rows], variants=variants)
-
-
-def column_key(header: object) -> str:
-    key = header_key(str(header))
-    return SPELLINGS.get(key, key)
-
-
-def encode(column: pd.Series, numbers_vary: bool = False) -> tuple[np.ndarray, list[str]]:
-    """Codes and their texts, in order of appearance. With `numbers_vary`, 2 and 2.0 are one value."""
-    codes, values = pd.factorize(column, use_na_sentinel=False)
-    texts = ["" if pd.isna(value) else str(value).strip() for value in values]
-    merged, names = pd.factorize(np.array([tidy(t) for t in texts] if numbers_vary else texts, dtype=object))
-    return merged[codes], list(names)
-
-
-def read_probabilities(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
-    def numbers(column: pd.Series) -> np.ndarray:
-        if column.dtype.kind not in "if":
-            column = pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
-        return column.to_numpy(float)
-
-    values = np.column_stack([numbers(table[name]) for name in columns])
-    valid = (values >= 0).all(1) & (np.abs(values.sum(1) - 1) <= SUM_TOLERANCE)
-    if not valid.all():
-        row = table[~valid].iloc[0]
-        raise InputError(
-            f"row {row.name}: {some(row[columns], 10)} are not probabilities that add up to 1. "
-            "Give one for every class; apply softmax to logits."
-        )
-    return values
-
-
-def read_labels(column: pd.Series, classes: list[str], as_written: list[str]) -> np.ndarray:
-    codes, texts = encode(column)
-    index = {label_key(name): position for position, name in enumerate(classes)}
-    if not any(key.isdecimal() for key in index):  # Labels may then count the columns from 0.
-        index |= {str(position): classes.index(name) for position, name in enumerate(as_written)}
-    if unknown := [text for text in texts if label_key(text) not in index]:
-        raise InputError(f"the label '{unknown[0]}' has no p_ column; the classes are {some(classes, 10)}")
-    return np.array([index[label_key(text)] for text in texts])[codes]
 
 
 def arrange(
@@ -96,7 +64,9 @@ def arrange(
     for name, (codes, texts) in coded.items():
         if "" in texts:
             raise InputError(f"row {table.index[codes == texts.index('')][0]}: the {name} is empty")
-    coded |= {name: encode(table[name], name == "fold") for name in ("fold", *extra)}
+    coded |= {name: encode(table[name]) for name in ("fold", *extra)}
+    if "" in coded["fold"][1] and len(coded["fold"][1]) > 1 and not within_fold:
+        raise InputError(f"row {table.index[table.fold == ''][0]}: the fold is empty, but other rows have one")
     (variant, variants), (seed, seeds), (image, names) = (coded[name] for name in KEYS[:3])
     # Sorted by name, the same table gives the same sums in any row order.
     cell = np.argsort(np.argsort(names))[image]
@@ -126,20 +96,28 @@ def arrange(
             row = other.argmax()
             raise InputError(f"row {table.index[row]}: image '{names[image[row]]}' has another {name} elsewhere")
 
-    cube = np.empty((len(runs), len(first), values.shape[1]))
-    cube[run, cell] = values
+    given = table.prediction.to_numpy()
+    if (gap := (given == NOT_GIVEN) & (np.bincount(run, given != NOT_GIVEN) > 0)[run]).any():
+        raise InputError(
+            f"row {table.index[gap.argmax()]}: the prediction is empty, but other rows of its run have one"
+        )
+    cube, predicted = np.empty((len(runs), len(first), values.shape[1])), np.empty((len(runs), len(first)), int)
+    cube[run, cell], predicted[run, cell] = values, np.where(given == NOT_GIVEN, values.argmax(1), given)
     by_variant = {}
     for index, name in enumerate(variants):
         own = {seeds[code % len(seeds)]: at for at, code in enumerate(runs) if code // len(seeds) == index}
         in_order = sorted(own, key=lambda text: (len(text), text))
-        by_variant[name] = Runs(in_order, cube[[own[text] for text in in_order]])
+        rows = [own[text] for text in in_order]
+        by_variant[name] = Runs(in_order, cube[rows], predicted[rows])
     columns = {name: np.array(texts, dtype=object)[codes[first]] for name, (codes, texts) in coded.items()}
     return pd.DataFrame(columns | {"label": labels[first]}).drop(columns=["variant", "seed"]), by_variant
 
 
 def from_table(table: pd.DataFrame, ordered: bool | None, subgroups: list[str]) -> Predictions:
     columns = {found[1]: name for name in table if (found := re.fullmatch(PROBABILITY, str(name).strip()))}
-    known = {key: key for key in (*KEYS, "fold", "split")} | {column_key(name): name for name in subgroups}
+    known = {key: key for key in (*KEYS, "prediction", "fold", "split")} | {
+        column_key(name): name for name in subgroups
+    }
     table = table.rename(columns=lambda name: known.get(column_key(name), name))
     if missing := [name for name in (*KEYS, *subgroups) if name not in table]:
         raise InputError(f"lacks {some(missing)}; it needs {EXPECTED}")
@@ -150,7 +128,11 @@ def from_table(table: pd.DataFrame, ordered: bool | None, subgroups: list[str]) 
     evident = None if ordered is not None else by_severity(columns)
     classes = evident or list(columns)
     values = read_probabilities(table, [columns[name] for name in classes])
-    table = table.assign(label=read_labels(table.label, classes, list(columns)), fold=table.get("fold", "0"))
+    table = table.assign(
+        label=read_labels(table.label, classes, list(columns)),
+        prediction=read_labels(table.prediction, classes, list(columns)) if "prediction" in table else NOT_GIVEN,
+        fold=read_folds(table.fold) if "fold" in table else "0",
+    )
     held_out = np.zeros(len(table), bool)
     if "split" in table:
         codes, texts = encode(table.split)

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from helpers import ODD_NAMES, browser_page, predictions_table
 
+from kneesearch.report.kinds import ComparisonReport
 from kneesearch.report.writing import write_report
 from kneesearch.stats.comparison import declare
 from kneesearch.stats.results import analyse
@@ -17,7 +18,8 @@ NAMES = [*ODD_NAMES, r"[a] $x^2$ \input{b} | *c*", "_hidden β"]
 def written(tmp_path_factory):
     table = predictions_table({"base": 1, **dict(zip(NAMES, (3, 1, 1, 1), strict=True))}, classes=("<i>0", "@1"))
     predictions, analysis = declare(table, "macro_f1", None, 0.02, 0.05)
-    write_report(analyse(predictions, analysis), predictions, [], out := tmp_path_factory.mktemp("report"))
+    report = ComparisonReport(**dict(analyse(predictions, analysis)))
+    write_report(report, predictions, [], out := tmp_path_factory.mktemp("report"))
     return out
 
 

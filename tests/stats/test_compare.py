@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kneesearch import InputError
+from kneesearch.report.kinds import ComparisonReport
 from kneesearch.report.prose import warnings
 from kneesearch.stats import compare
 from kneesearch.stats.comparison import declare
@@ -18,7 +19,7 @@ TABLE = predictions_table({"base": 1.0, "better": 2.5, "worse": 0.0, "alike": 1.
 
 
 def results_of(table, subgroups=()):
-    return analyse(*declare(table, "macro_f1", None, 0.02, 0.05, subgroups))
+    return ComparisonReport(**dict(analyse(*declare(table, "macro_f1", None, 0.02, 0.05, subgroups))))
 
 
 def verdicts(table, **options):
@@ -65,18 +66,16 @@ def test_a_variant_that_has_learnt_nothing_is_named(seeds):
 def test_a_missing_run_leaves_the_complete_pairs():
     lacking = TABLE[(TABLE.variant != "better") | (TABLE.seed != 1)]
     results = results_of(lacking)
-    row = next(c for c in results["contrasts"] if c["variant"] == "better")
-    assert row["difference"] == compare(TABLE[TABLE.seed != 1]).set_index("variant").difference["better"]
-    assert "seed 1 lacks a run" in results["notes"][0]
+    row = next(c for c in results.contrasts if c.variant == "better")
+    assert row.difference == compare(TABLE[TABLE.seed != 1]).set_index("variant").difference["better"]
+    assert "seed 1 lacks a run" in results.notes[0]
 
 
 def test_an_absent_class_is_left_out_of_averages_and_named():
     results = results_of(TABLE[TABLE.label != "2"])
-    assert "no image of 2" in results["notes"][0]
-    base = results["variants"][0]
-    assert base["metrics"]["macro_f1"]["mean"] == pytest.approx(
-        np.mean([m["f1"]["mean"] for m in base["per_class"].values()])
-    )
+    assert "no image of 2" in results.notes[0]
+    base = results.variants[0]
+    assert base.metrics["macro_f1"].mean == pytest.approx(np.mean([m["f1"].mean for m in base.per_class.values()]))
 
 
 @settings(max_examples=5)
@@ -114,9 +113,9 @@ def test_a_file_from_a_european_spreadsheet_reads_the_same(tmp_path):
 
 
 def test_classes_of_unknown_order_get_no_ordinal_metrics():
-    variant = results_of(predictions_table({"a": 1}, classes=("cat", "dog", "owl")))["variants"][0]
-    assert "qwk" not in variant["metrics"]
-    assert not variant["endpoints"]
+    variant = results_of(predictions_table({"a": 1}, classes=("cat", "dog", "owl"))).variants[0]
+    assert "qwk" not in variant.metrics
+    assert not variant.endpoints
 
 
 def test_endpoint_thresholds_come_from_validation_rows_alone():
@@ -132,33 +131,28 @@ def test_endpoint_thresholds_come_from_validation_rows_alone():
         return pd.DataFrame({"variant": "a", "seed": 0, "split": split, **columns})
 
     test = rows("test", [0.1, 0.4, 0.6, 0.9], [0, 0, 1, 1])
-    endpoint = results_of(pd.concat([test, rows("val", [0.1, 0.2, 0.3, 0.4], [0, 0, 1, 1])]))["variants"][0][
-        "endpoints"
-    ][">= 1"]
-    assert {name: value["mean"] for name, value in endpoint.items()} == {
+    endpoint = (
+        results_of(pd.concat([test, rows("val", [0.1, 0.2, 0.3, 0.4], [0, 0, 1, 1])])).variants[0].endpoints[">= 1"]
+    )
+    assert {name: value.mean for name, value in endpoint.items()} == {
         "auc": 1,
         "sensitivity": 1,
         "specificity": 0.5,
     }
-    assert list(results_of(test)["variants"][0]["endpoints"][">= 1"]) == ["auc"]
+    assert list(results_of(test).variants[0].endpoints[">= 1"]) == ["auc"]
 
 
 def test_subgroups_by_value_and_by_thirds():
     number = TABLE.image.str[1:].astype(int)
-    groups = results_of(TABLE.assign(Sex=np.where(number % 2, "F", "m"), age=number), ["sex", "age"])["subgroups"]
-    assert [(g["value"], g["images"]) for g in groups] == [
+    groups = results_of(TABLE.assign(Sex=np.where(number % 2, "F", "m"), age=number), ["sex", "age"]).subgroups
+    assert [(g.value, g.images) for g in groups] == [
         ("F", 60),
         ("m", 60),
         ("0 to 39", 40),
         ("40 to 79", 40),
         ("80 to 119", 40),
     ]
-    assert groups[0]["contrasts"][0]["difference"] == pytest.approx(compare(TABLE[number % 2 == 1]).difference[0])
-
-
-def test_pooled_folds_are_exploratory():
-    assert compare(TABLE.assign(fold=TABLE.patient.str[-1])).exploratory.all()
-    assert not compare(TABLE).exploratory.any()
+    assert groups[0].contrasts[0].difference == pytest.approx(compare(TABLE[number % 2 == 1]).difference[0])
 
 
 def test_the_command_writes_the_same_numbers_without_torch_ray_or_mlflow(tmp_path):

@@ -1,0 +1,85 @@
+"""Scores and intervals on one set of test predictions, with the units that its analysis calls for."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from kneesearch.stats.analysis import Analysis
+from kneesearch.stats.contrasts import Pairing
+from kneesearch.stats.endpoints import endpoint_cuts, endpoint_values
+from kneesearch.stats.inference import Estimate, Sampling
+from kneesearch.stats.metrics import Scores
+from kneesearch.stats.names import PER_CLASS
+from kneesearch.stats.predictions import Predictions
+from kneesearch.stats.result_types import Difference, Summary, VariantResult
+
+
+@dataclass(frozen=True)
+class Scoring:
+    predictions: Predictions
+    analysis: Analysis
+    sampling: Sampling
+
+    @classmethod
+    def of(cls, predictions: Predictions, analysis: Analysis) -> "Scoring":
+        folds = predictions.folds
+        return cls(predictions, analysis, Sampling(folds, analysis.folds_are_sites and folds > 1, analysis.method))
+
+    def subset(self, rows: np.ndarray) -> "Scoring":
+        """Some of the images. Their models still share the training data of all folds."""
+        return replace(self, predictions=self.predictions.subset(rows))
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """What the jackknife leaves out with each image: its patient or its site."""
+        return pd.factorize(self.predictions.images.fold)[0] if self.sampling.sites else self.predictions.patients
+
+    @cached_property
+    def pairings(self) -> list[Pairing]:
+        return [Pairing(contrast, self.predictions) for contrast in self.analysis.contrasts]
+
+    def scores(self, variant: str) -> Scores:
+        runs = self.predictions.variants[variant]
+        return Scores(runs.probabilities, self.predictions.labels, self.units, runs.predicted)
+
+    def primary_values(self) -> dict[str, np.ndarray]:
+        return {name: self.scores(name).metric(self.analysis.metric) for name in self.predictions.variants}
+
+    def estimates(self, values: dict[str, np.ndarray]) -> list[Estimate]:
+        """One for each contrast, from each variant's values of a metric."""
+        return [Estimate.of(pairing.differences(values.__getitem__), self.sampling) for pairing in self.pairings]
+
+    def differences(self, metric: str, values: dict[str, np.ndarray]) -> list[Difference]:
+        pairs = zip(self.pairings, self.estimates(values), strict=True)
+        return [pairing.row(metric, estimate, self.analysis.alpha) for pairing, estimate in pairs]
+
+    def summary(self, values: np.ndarray) -> Summary:
+        estimate = Estimate.of(values, self.sampling)
+        low, high = estimate.interval(self.analysis.alpha)
+        sd = float(values[:, 0].std(ddof=1)) if len(values) > 1 else math.nan
+        return Summary(mean=estimate.value, sd=sd, ci_low=low, ci_high=high, by_seed=values[:, 0].tolist())
+
+    def summaries(self, values: dict[str, np.ndarray]) -> dict[str, Summary]:
+        return {name: self.summary(each) for name, each in values.items()}
+
+    def variant(self, name: str, scores: Scores, metrics: dict[str, np.ndarray]) -> VariantResult:
+        classes, seeds = self.predictions.classes, self.predictions.variants[name].seeds
+        cells = np.bincount((scores.labels * len(classes) + scores.predicted).ravel(), minlength=len(classes) ** 2)
+        return VariantResult(
+            name=name,
+            seeds=[int(seed) if seed.isdecimal() else seed for seed in seeds],
+            metrics=self.summaries(metrics),
+            per_class={
+                label: {metric: self.summary(scores.per_class(metric)[index]) for metric in PER_CLASS}
+                for index, label in enumerate(classes)
+                if index in scores.labels
+            },
+            confusion=(cells.reshape(len(classes), -1) / len(seeds)).tolist(),
+            endpoints={
+                f">= {classes[cut]}": self.summaries(endpoint_values(self.predictions, name, scores, cut))
+                for cut in endpoint_cuts(classes, self.predictions.ordered, self.analysis.endpoints)
+            },
+        )
