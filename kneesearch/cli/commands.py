@@ -30,6 +30,7 @@ def sweep(
         return submit(loaded, out, address, dry_run, wait)
     from kneesearch.cli import printing, result_printing
     from kneesearch.progress import Progress
+    from kneesearch.report.kinds import load_report
     from kneesearch.search import sweeping
     from kneesearch.storage.places import readable_folder
 
@@ -42,7 +43,7 @@ def sweep(
         printing.show_plan(plan, cost)
         return
     result = sweeping.sweep(loaded, out=out)
-    result_printing.show_results(result.results, result.report)
+    result_printing.show_results(load_report(result.report.with_suffix(".json")), result.report)
 
 
 @app.command()
@@ -62,11 +63,11 @@ def report(
     store = store_at(folder, address) if folder else Store(tracking_uri, str(experiment))
     from kneesearch.cli import result_printing
     from kneesearch.report.building import report_sweep
-    from kneesearch.storage.files import read_json
+    from kneesearch.report.kinds import load_report
 
     out = out or Path(folder if folder and not (address or is_s3(folder)) else "").expanduser() / "report"
     report_sweep(store, out)
-    result_printing.show_results(read_json(out / "report.json"), out / "report.html")
+    result_printing.show_results(load_report(out / "report.json"), out / "report.html")
 
 
 @app.command()

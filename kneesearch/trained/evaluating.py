@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from kneesearch.data.dataset import Dataset, check_readable
 from kneesearch.data.scan import image_threads, scan
 from kneesearch.errors import InputError
 from kneesearch.progress import Progress
+from kneesearch.report.kinds import EvaluationReport
 from kneesearch.report.writing import write_report
 from kneesearch.spec.data import Data
 from kneesearch.stats.predictions import load_predictions
@@ -66,7 +66,7 @@ def predict_cells(sweep: Finished, images: pd.DataFrame, root: Path, progress: P
     return pd.concat(tables)[["variant", "seed", *images, *answers]]
 
 
-def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, progress: Progress) -> dict[str, Any]:
+def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, progress: Progress) -> EvaluationReport:
     """Write predictions.csv, exclusions.csv and a report into `out`. Returns the content of report.json."""
     found = sweep.catalogue
     if out.is_dir() and any(out.iterdir()) and not (out / MARKER).exists():
@@ -95,12 +95,12 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
     excluded = pd.DataFrame([*other.findings["exclusions"], *overlapping], columns=["image", "reason"])
     summary = other.summary() | {"exclusions": dict(Counter(excluded.reason)), "kept": len(kept)}
     if overlapping:
-        results["notes"].append(f"{len(overlapping):,} image(s) overlap the sweep's training data, and were left out.")
-    results |= {"name": f"{found.spec.name} on external data", "external": True, "audit": summary}
-    results["synthetic"] = summary["synthetic"]
+        results.notes.append(f"{len(overlapping):,} image(s) overlap the sweep's training data, and were left out.")
+    name = f"{found.spec.name} on external data"
+    report = EvaluationReport(**dict(results), name=name, audit=summary, synthetic=summary["synthetic"])
 
     write_csv(table, out / "predictions.csv")
     write_csv(excluded, out / "exclusions.csv")
     (out / MARKER).write_text("kneesearch evaluate wrote this folder. Its two CSV files name images and patients.\n")
-    write_report(results, predictions, [], out / "report")
-    return results
+    write_report(report, predictions, [], out / "report")
+    return report
