@@ -25,25 +25,35 @@ GAIN = 0.15
 """For power, the second variant's errors are this much smaller."""
 
 
-def rejections(noise, seeds, images, replicates, gain=0.0):
-    """For each metric, how often the default test and the t-test reject."""
-    rng = np.random.default_rng([seeds, images, list(NOISE).index(noise)])
+def draw_runs(rng, noise, seeds, images, gain=0.0):
+    """The labels of new patients with two knees each, and each of two variants' (seeds, images) classes."""
     of_patients, of_seeds = NOISE[noise]
     patients = np.arange(images) // 2
-    rejected = np.zeros((len(METRICS), 2))
 
     def per_knee():
         return (rng.normal(size=images // 2)[patients] + rng.normal(size=images)) / 2**0.5
 
+    first, other = rng.choice(5, (2, images), p=SHARES)
+    labels = np.where(rng.random(images) < 0.5, first[2 * patients], other)
+    common, called = 0.55 * per_knee(), []
+    for size in (1, 1 - gain):
+        skill, bias = of_seeds * rng.normal(size=(2, seeds, 1))
+        error = common + of_patients * per_knee() + 0.2 * rng.normal(size=(seeds, images))
+        called.append((labels + size * np.exp(skill) * error + bias).round().clip(0, 4).astype(int))
+    return labels, called
+
+
+def scores_of(labels, called):
+    return Scores(np.empty((0, 0, len(SHARES))), labels, np.arange(len(labels)) // 2, called)
+
+
+def rejections(noise, seeds, images, replicates, gain=0.0):
+    """For each metric, how often the default test and the t-test reject."""
+    rng = np.random.default_rng([seeds, images, list(NOISE).index(noise)])
+    rejected = np.zeros((len(METRICS), 2))
     for _ in range(replicates):
-        first, other = rng.choice(5, (2, images), p=SHARES)
-        labels = np.where(rng.random(images) < 0.5, first[2 * patients], other)
-        common, scores = 0.55 * per_knee(), []
-        for size in (1, 1 - gain):
-            skill, bias = of_seeds * rng.normal(size=(2, seeds, 1))
-            error = common + of_patients * per_knee() + 0.2 * rng.normal(size=(seeds, images))
-            called = (labels + size * np.exp(skill) * error + bias).round().clip(0, 4).astype(int)
-            scores.append(Scores(np.eye(5, dtype=bool)[called], labels, patients))
+        labels, called = draw_runs(rng, noise, seeds, images, gain)
+        scores = [scores_of(labels, each) for each in called]
         for index, metric in enumerate(METRICS):
             difference = scores[1].metric(metric) - scores[0].metric(metric)
             p_values = Estimate.of(difference).p_value(), paired_t_test(difference[:, 0])["p_value"]
@@ -55,7 +65,7 @@ def main(replicates=3000):
     print("| noise | seeds | images | false positives, default | t-test | power, default | t-test |")
     print("| --- " * 7 + "|")
     worst = 0
-    for noise, seeds, images in product(NOISE, (3, 5, 10), (200, 1656)):
+    for noise, seeds, images in product(NOISE, (3, 4, 5, 10), (200, 1656)):
         null = rejections(noise, seeds, images, replicates)
         power = rejections(noise, seeds, images, replicates // 3, GAIN)
         cells = [

@@ -12,11 +12,11 @@ from itertools import product
 
 import numpy as np
 
-from kneesearch.stats.inference import Estimate, Sampling
+from kneesearch.stats.inference import Estimate, Sampling, skill_of
 from kneesearch.stats.metrics import Scores
 
 FOLDS, SEEDS, CLASSES, FEATURES, HIDDEN = 5, 5, 3, 8, 32
-SIGNALS = {"strong": 0.6, "weak": 0.2, "none": 0.0}
+SIGNALS = {"strong": 0.6, "middling": 0.35, "weak": 0.2, "none": 0.0}
 WEAKER = 0.7
 """For power, the second variant's strong signal is multiplied by this."""
 ALPHA, TARGET = 0.05, 0.06
@@ -77,6 +77,11 @@ def differences(labels, called, units):
     return one - other
 
 
+def sampling_of(labels, called, folds):
+    mcc = Scores(np.empty((0, 0, CLASSES)), labels, None, np.concatenate(called)).metric("mcc")
+    return Sampling(folds, skill=skill_of(mcc, len(labels) // 2))
+
+
 def fold_rejections(learner, images, signals, replicates):
     """How often the test rejects: on pooled folds, on them without the correction, and on one held-out fifth."""
     rng, patients = np.random.default_rng([images, *(round(100 * s) for s in signals)]), np.arange(images) // 2
@@ -85,7 +90,7 @@ def fold_rejections(learner, images, signals, replicates):
         labels, called = out_of_fold(LEARNERS[learner], folds, signals, rng)
         pooled, rows = differences(labels, called, patients), folds == 0
         fifth = differences(labels[rows], [each[:, rows] for each in called], patients[: rows.sum()])
-        estimates = Estimate.of(pooled, Sampling(FOLDS)), Estimate.of(pooled), Estimate.of(fifth)
+        estimates = Estimate.of(pooled, sampling_of(labels, called, FOLDS)), Estimate.of(pooled), Estimate.of(fifth)
         rejected += [estimate.p_value() < ALPHA for estimate in estimates]
     return rejected / replicates
 
@@ -98,17 +103,17 @@ def site_rejections(sites, spread, replicates, images=300):
         signals = SIGNALS["strong"] * np.exp(spread * rng.normal(size=(2, sites)))[:, folds]
         labels, called = out_of_fold(nearest_centroid, folds, signals, rng)
         by_site = Estimate.of(differences(labels, called, folds), Sampling(sites, sites=True))
-        by_patient = Estimate.of(differences(labels, called, patients), Sampling(sites))
+        by_patient = Estimate.of(differences(labels, called, patients), sampling_of(labels, called, sites))
         rejected += [by_site.p_value() < ALPHA, by_patient.p_value() < ALPHA]
     return rejected / replicates
 
 
-def main(replicates=1500):
-    print(f"| learner | images | {' | '.join(SIGNALS)} | power, folds | power, one fifth |\n{'| --- ' * 7}|")
+def main(replicates=2000):
+    print(f"| learner | images | {' | '.join(SIGNALS)} | power, folds | power, one fifth |\n{'| --- ' * 8}|")
     worst, least_gain, strong = 0, np.inf, SIGNALS["strong"]
     for images, learner in product((200, 1000), LEARNERS):
         null = [fold_rejections(learner, images, (signal, signal), replicates) for signal in SIGNALS.values()]
-        power, _, of_fifth = fold_rejections(learner, images, (strong, WEAKER * strong), replicates // 2)
+        power, _, of_fifth = fold_rejections(learner, images, (strong, WEAKER * strong), replicates)
         cells = " | ".join(f"{100 * corrected:.1f} ({100 * plain:.1f})" for corrected, plain, _ in null)
         print(f"| {learner} | {images} | {cells} | {100 * power:.0f} | {100 * of_fifth:.0f} |", flush=True)
         worst, least_gain = max(worst, *(rates[0] for rates in null)), min(least_gain, power / of_fifth)

@@ -20,8 +20,14 @@ def statistics_method(results: Results) -> str:
     if results.method > 1 and results.folds > 1:
         text += (
             f"The predictions of {results.folds} folds were pooled, and the variance over {unit}s was corrected for "
-            "their shared training data, after Nadeau and Bengio (2003). "
+            "their shared training data, "
         )
+        if results.folds_are_sites:
+            text += "by the factor of Nadeau and Bengio (2003). "
+        else:
+            text += (
+                "after Nadeau and Bengio (2003), by a factor from 1.75 for models well above chance to 2.75 near it. "
+            )
     if results.hypothesis == "non_inferiority":
         text += (
             f"We tested non-inferiority with a margin of {results.margin:g} at a one-sided alpha of "

@@ -20,8 +20,8 @@ Values = Callable[[str], np.ndarray]
 class Pairing:
     """One contrast on the seeds that all of its variants have."""
 
-    def __init__(self, contrast: Contrast, predictions: Predictions):
-        self.contrast, self.predictions = contrast, predictions
+    def __init__(self, contrast: Contrast, predictions: Predictions, sampling: Sampling):
+        self.contrast, self.predictions, self.sampling = contrast, predictions, sampling
         had = [predictions.variants[n].seeds if n in predictions.variants else [] for n in contrast.weights]
         self.seeds = [seed for seed in had[0] if all(seed in seeds for seeds in had)]
         self.unpaired = sorted({seed for seeds in had for seed in seeds} - set(self.seeds))
@@ -89,13 +89,11 @@ def shapiro_p(differences: np.ndarray) -> float:
     return float(shapiro(differences).pvalue) if len(differences) > 2 and np.ptp(differences) > 1e-12 else math.nan
 
 
-def primary_contrasts(
-    pairings: list[Pairing], values: Values, analysis: Analysis, sampling: Sampling
-) -> list[ContrastResult]:
+def primary_contrasts(pairings: list[Pairing], values: Values, analysis: Analysis) -> list[ContrastResult]:
     """The contrasts on the primary metric, which are one family for Holm's correction."""
     metric, alpha, margin, sign = analysis.metric, analysis.alpha, analysis.margin, direction(analysis.metric)
     differences = [pairing.differences(values) for pairing in pairings]
-    estimates = [Estimate.of(difference, sampling) for difference in differences]
+    estimates = [Estimate.of(each, p.sampling) for each, p in zip(differences, pairings, strict=True)]
     equivalence = holm([estimate.p_equivalence(margin) for estimate in estimates])
     if analysis.hypothesis == "non_inferiority":
         p_values = [estimate.p_above(-margin, sign) for estimate in estimates]
@@ -128,7 +126,7 @@ def primary_contrasts(
                 differing_patients=differing,
                 detectable_gap=estimate.detectable_gap(alpha / len(pairings)),
                 seeds_needed=seeds_needed,
-                patients_needed=None if sampling.sites else patients_needed,
+                patients_needed=None if pairing.sampling.sites else patients_needed,
                 paired_t_test=PairedTTest(**paired_t_test(by_seed), shapiro_p=shapiro_p(by_seed)),
             )
         )

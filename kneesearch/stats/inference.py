@@ -1,8 +1,8 @@
 """The default test: Obuchowski-Rockette-Hillis with seeds as readers and a jackknife over patients.
 
 Two parts are ours, chosen by simulation: the floor under the variance between seeds, and the second term of
-the degrees of freedom. Cross-validation adds the correction of Nadeau and Bengio (2003). docs/statistics.md has
-the formulas, whose letters the comments here use.
+the degrees of freedom. Cross-validation adds a factor after Nadeau and Bengio (2003). docs/statistics.md has the
+formulas, whose letters the comments here use.
 """
 
 import math
@@ -18,8 +18,10 @@ from kneesearch.stats.analysis import METHOD
 POWER = 0.8
 MOST_SEEDS = 1000
 MOST_PATIENTS = 1_000_000
-FEW_SEEDS_WEIGHT = {2: 4.0, 3: 4.0, 4: 2.5}
+FEW_SEEDS_WEIGHT = {2: 3.0, 3: 3.0, 4: 2.0}
 """k. Few seeds often agree by luck, so their term counts this many times in the degrees of freedom."""
+OVERLAP_BY_SKILL = {1.0: 2.75, 3.0: 1.75}
+"""f. Near chance, a model is made mostly of its training set's noise, and its folds' errors go together most."""
 
 
 @dataclass(frozen=True)
@@ -30,14 +32,25 @@ class Sampling:
     sites: bool = False
     """The folds are sites, and the jackknife leaves out a site wherever it would leave out a patient."""
     method: int = METHOD
+    skill: float = 0.0
+    """z: how far the models are above chance, as their MCC times the root of the number of patients."""
 
     @property
     def overlap(self) -> float:
         """The factor on the patients' variance that allows for the training data which the folds share."""
-        return 1 + self.folds / (self.folds - 1) if self.folds > 1 and self.method > 1 else 1.0
+        if self.folds == 1 or self.method == 1:
+            return 1.0
+        if self.sites:
+            return 1 + self.folds / (self.folds - 1)
+        return float(np.interp(self.skill, list(OVERLAP_BY_SKILL), list(OVERLAP_BY_SKILL.values())))
 
 
 ONE_TEST_SET = Sampling()
+
+
+def skill_of(mcc: np.ndarray, patients: int) -> float:
+    """From the MCC of each run."""
+    return float(mcc.mean()) * math.sqrt(patients)
 
 
 @dataclass(frozen=True)

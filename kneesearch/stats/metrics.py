@@ -171,6 +171,20 @@ class Scores:
         return ratio(np.abs(per_bin).sum(0), self._images, np.nan)
 
 
+class ConfusionScores(Scores):
+    """The metrics that need no probabilities, of (tables, true class, predicted class) counts or shares."""
+
+    def __init__(self, confusions: np.ndarray):
+        tables, classes, _ = confusions.shape
+        labels, predicted = np.divmod(np.arange(classes**2), classes)
+        super().__init__(np.empty((0, 0, classes)), labels, predicted=np.tile(predicted, (tables, 1)))
+        self._cells = confusions.reshape(tables, -1)
+
+    def _sum_by(self, bins: np.ndarray, count: int, values: np.ndarray | None = None) -> np.ndarray:
+        weighted = self._cells if values is None else self._cells * values
+        return super()._sum_by(np.broadcast_to(bins, weighted.shape), count, weighted)
+
+
 def available(ordered: bool) -> list[str]:
     """The metrics that make sense for classes with or without a known order."""
     return [name for name in TITLES if ordered or name not in ORDINAL]

@@ -1,6 +1,6 @@
 """The names and properties of the metrics. `metrics` computes them; this file loads without NumPy."""
 
-from kneesearch.errors import suggest
+from kneesearch.errors import InputError, suggest
 
 MIN_SEEDS = 3
 """For a test."""
@@ -30,6 +30,11 @@ def check_metric(name: str) -> str:
     if name.lower() not in TITLES:
         raise ValueError(f"unknown metric '{name}'. {suggest(name, TITLES)}")
     return name.lower()
+
+
+def check_primary(metric: str, ordered: bool) -> None:
+    if metric in ORDINAL and not ordered:
+        raise InputError(f"{metric} needs the classes' order of severity. List them in data.classes.")
 
 
 def direction(name: str) -> int:

@@ -113,7 +113,9 @@ def arrange(
     return pd.DataFrame(columns | {"label": labels[first]}).drop(columns=["variant", "seed"]), by_variant
 
 
-def from_table(table: pd.DataFrame, ordered: bool | None, subgroups: list[str]) -> Predictions:
+def from_table(
+    table: pd.DataFrame, ordered: bool | None, subgroups: list[str], validation_only: bool = False
+) -> Predictions:
     columns = {found[1]: name for name in table if (found := re.fullmatch(PROBABILITY, str(name).strip()))}
     known = {key: key for key in (*KEYS, "prediction", "fold", "split")} | {
         column_key(name): name for name in subgroups
@@ -133,6 +135,8 @@ def from_table(table: pd.DataFrame, ordered: bool | None, subgroups: list[str]) 
         prediction=read_labels(table.prediction, classes, list(columns)) if "prediction" in table else NOT_GIVEN,
         fold=read_folds(table.fold) if "fold" in table else "0",
     )
+    if validation_only:
+        return Predictions(classes, bool(ordered or evident), *arrange(table, values, [], True))
     held_out = np.zeros(len(table), bool)
     if "split" in table:
         codes, texts = encode(table.split)
@@ -172,3 +176,8 @@ def load_predictions(
         return from_table(table, ordered, subgroups or [])
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
+
+
+def load_validation(table: pd.DataFrame, ordered: bool) -> Predictions:
+    """A sweep's validation predictions by themselves, before there is any test row."""
+    return from_table(table, ordered, [], validation_only=True)

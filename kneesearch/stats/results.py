@@ -10,17 +10,12 @@ from kneesearch.stats.advice import advice_after_testing
 from kneesearch.stats.analysis import Analysis
 from kneesearch.stats.contrasts import primary_contrasts
 from kneesearch.stats.metrics import available
-from kneesearch.stats.names import ORDINAL
+from kneesearch.stats.names import check_primary
 from kneesearch.stats.predictions import Predictions
 from kneesearch.stats.result_types import Results, SubgroupResult
 from kneesearch.stats.scoring import Scoring
 
 MOST_SUBGROUPS = 12
-
-
-def check_primary(metric: str, ordered: bool) -> None:
-    if metric in ORDINAL and not ordered:
-        raise InputError(f"{metric} needs the classes' order of severity. List them in data.classes.")
 
 
 def subgroup_names(column: pd.Series) -> pd.Series:
@@ -52,7 +47,7 @@ def by_subgroup(whole: Scoring) -> list[SubgroupResult]:
                     value=name,
                     images=len(images),
                     patients=images.patient.nunique(),
-                    variants=part.summaries(values),
+                    variants={variant: part.summary(variant, each) for variant, each in values.items()},
                     contrasts=part.differences(whole.analysis.metric, values),
                 )
             )
@@ -112,7 +107,7 @@ def analyse(predictions: Predictions, analysis: Analysis, *, primary_only: bool 
         notes=notes,
         advice=advice_after_testing(scoring.estimates(primary), analysis.margin, analysis.alpha),
         variants=variants,
-        contrasts=primary_contrasts(scoring.pairings, primary.__getitem__, analysis, scoring.sampling),
+        contrasts=primary_contrasts(scoring.pairings, primary.__getitem__, analysis),
         exploratory_contrasts=[row for metric in values for row in scoring.differences(metric, values[metric])],
         subgroups=[] if primary_only else by_subgroup(scoring),
     )

@@ -1,8 +1,10 @@
 """Scores and intervals on one set of test predictions, with the units that its analysis calls for."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ import pandas as pd
 from kneesearch.stats.analysis import Analysis
 from kneesearch.stats.contrasts import Pairing
 from kneesearch.stats.endpoints import endpoint_cuts, endpoint_values
-from kneesearch.stats.inference import Estimate, Sampling
+from kneesearch.stats.inference import Estimate, Sampling, skill_of
 from kneesearch.stats.metrics import Scores
 from kneesearch.stats.names import PER_CLASS
 from kneesearch.stats.predictions import Predictions
@@ -22,11 +24,21 @@ class Scoring:
     predictions: Predictions
     analysis: Analysis
     sampling: Sampling
+    skills: dict[str, float]
 
     @classmethod
     def of(cls, predictions: Predictions, analysis: Analysis) -> "Scoring":
-        folds = predictions.folds
-        return cls(predictions, analysis, Sampling(folds, analysis.folds_are_sites and folds > 1, analysis.method))
+        folds, patients = predictions.folds, predictions.images.patient.nunique()
+        skills = {
+            name: skill_of(Scores(runs.probabilities, predictions.labels, None, runs.predicted).metric("mcc"), patients)
+            for name, runs in predictions.variants.items()
+        }
+        sampling = Sampling(folds, analysis.folds_are_sites and folds > 1, analysis.method)
+        return cls(predictions, analysis, sampling, skills)
+
+    def sampling_of(self, variants: Iterable[str]) -> Sampling:
+        """For a score or a contrast of these variants."""
+        return replace(self.sampling, skill=fmean(self.skills.get(name, 0.0) for name in variants))
 
     def subset(self, rows: np.ndarray) -> "Scoring":
         """Some of the images. Their models still share the training data of all folds."""
@@ -39,7 +51,7 @@ class Scoring:
 
     @cached_property
     def pairings(self) -> list[Pairing]:
-        return [Pairing(contrast, self.predictions) for contrast in self.analysis.contrasts]
+        return [Pairing(c, self.predictions, self.sampling_of(c.weights)) for c in self.analysis.contrasts]
 
     def scores(self, variant: str) -> Scores:
         runs = self.predictions.variants[variant]
@@ -50,20 +62,20 @@ class Scoring:
 
     def estimates(self, values: dict[str, np.ndarray]) -> list[Estimate]:
         """One for each contrast, from each variant's values of a metric."""
-        return [Estimate.of(pairing.differences(values.__getitem__), self.sampling) for pairing in self.pairings]
+        return [Estimate.of(pairing.differences(values.__getitem__), pairing.sampling) for pairing in self.pairings]
 
     def differences(self, metric: str, values: dict[str, np.ndarray]) -> list[Difference]:
         pairs = zip(self.pairings, self.estimates(values), strict=True)
         return [pairing.row(metric, estimate, self.analysis.alpha) for pairing, estimate in pairs]
 
-    def summary(self, values: np.ndarray) -> Summary:
-        estimate = Estimate.of(values, self.sampling)
+    def summary(self, variant: str, values: np.ndarray) -> Summary:
+        estimate = Estimate.of(values, self.sampling_of([variant]))
         low, high = estimate.interval(self.analysis.alpha)
         sd = float(values[:, 0].std(ddof=1)) if len(values) > 1 else math.nan
         return Summary(mean=estimate.value, sd=sd, ci_low=low, ci_high=high, by_seed=values[:, 0].tolist())
 
-    def summaries(self, values: dict[str, np.ndarray]) -> dict[str, Summary]:
-        return {name: self.summary(each) for name, each in values.items()}
+    def summaries(self, variant: str, values: dict[str, np.ndarray]) -> dict[str, Summary]:
+        return {metric: self.summary(variant, each) for metric, each in values.items()}
 
     def variant(self, name: str, scores: Scores, metrics: dict[str, np.ndarray]) -> VariantResult:
         classes, seeds = self.predictions.classes, self.predictions.variants[name].seeds
@@ -71,15 +83,15 @@ class Scoring:
         return VariantResult(
             name=name,
             seeds=[int(seed) if seed.isdecimal() else seed for seed in seeds],
-            metrics=self.summaries(metrics),
+            metrics=self.summaries(name, metrics),
             per_class={
-                label: {metric: self.summary(scores.per_class(metric)[index]) for metric in PER_CLASS}
+                label: {metric: self.summary(name, scores.per_class(metric)[index]) for metric in PER_CLASS}
                 for index, label in enumerate(classes)
                 if index in scores.labels
             },
             confusion=(cells.reshape(len(classes), -1) / len(seeds)).tolist(),
             endpoints={
-                f">= {classes[cut]}": self.summaries(endpoint_values(self.predictions, name, scores, cut))
+                f">= {classes[cut]}": self.summaries(name, endpoint_values(self.predictions, name, scores, cut))
                 for cut in endpoint_cuts(classes, self.predictions.ordered, self.analysis.endpoints)
             },
         )
