@@ -1,8 +1,9 @@
 """Small real trainings without Ray, whose probabilities decision_rules.py and planned_widths.py read.
 
-    python benchmarks/small_trainings.py DATA_FOLDER CACHE_FOLDER
+    python benchmarks/small_trainings.py DATA_FOLDER CACHE_FOLDER [DRAW]
 
 DATA_FOLDER holds `kl`, `digital_knee` and `osteoporosis`. A run that is in the cache is not trained again.
+Another DRAW, in a cache of its own, gives other random streams, and other splits where the data has none.
 """
 
 import sys
@@ -74,7 +75,7 @@ def scored(folds, variant, metric, images=None):
     return Scores(np.concatenate(calibrated, 1), labels, patients, np.concatenate(predicted, 1))
 
 
-def train_set(data, cache, name):
+def train_set(name, data, cache, draw=0):
     from kneesearch import load_spec
     from kneesearch.data.dataset import load_dataset
     from kneesearch.progress import Progress
@@ -83,6 +84,7 @@ def train_set(data, cache, name):
     from kneesearch.training.predict import probabilities
 
     shared = {"train.lr": 1e-2, "train.weight_averaging": True, "data.warped_copies": name != "kl"}
+    shared |= {"data.seed": int(draw), "train.stream": int(draw)}
     spec, quiet = load_spec(SETS[name] | {"model": MODEL}, str(Path(data, name)), shared), Progress(quiet=True)
     dataset, device = load_dataset(spec.data, quiet), take_device(1, gpu=False)
     columns = {"labels": dataset.labels, "patients": dataset.table.patient.factorize()[0]}
@@ -103,4 +105,4 @@ def train_set(data, cache, name):
 
 if __name__ == "__main__":
     for each in SETS:
-        train_set(*sys.argv[1:], each)
+        train_set(each, *sys.argv[1:])

@@ -17,6 +17,8 @@ from kneesearch.stats.names import ON_PROBABILITIES, check_primary, direction
 
 STEPS = 12
 NUDGE = 1e-6
+LEAST_GAIN = 0.1
+"""Over the root of the validation images: a smaller expected gain is within the calibration's own noise."""
 
 
 class DecisionRule(BaseModel):
@@ -51,20 +53,21 @@ def merits(confusions: np.ndarray, metric: str) -> np.ndarray:
     return direction(metric) * ConfusionScores(confusions).metric(metric)[:, 0]
 
 
-def best_gains(chances: np.ndarray, metric: str) -> np.ndarray:
-    """The gains with the best expected score if `chances` are true, by Frank-Wolfe steps on the confusion matrix."""
+def expected_confusion(chances: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """The shares of (true class, predicted class), if `chances` are the true probabilities."""
+    return chances.T @ np.eye(chances.shape[1])[predicted] / len(chances)
+
+
+def candidate_gains(chances: np.ndarray, metric: str) -> list[np.ndarray]:
+    """The metric's slopes along Frank-Wolfe steps, which lead to the best expected confusion matrix."""
     classes = chances.shape[1]
     nudges = NUDGE * np.eye(classes**2 + 1, classes**2).reshape(-1, classes, classes)
-
-    def confusion(gains: np.ndarray) -> np.ndarray:
-        return chances.T @ np.eye(classes)[(chances @ gains).argmax(1)] / len(chances)
-
-    tried, mixed = [np.eye(classes)], chances.T @ chances / len(chances)
+    candidates, mixed = [], chances.T @ chances / len(chances)
     for step in range(STEPS):
         *nudged, plain = merits(mixed + nudges, metric)
-        tried.append((np.array(nudged) - plain).reshape(classes, classes) / NUDGE)
-        mixed += (confusion(tried[-1]) - mixed) * 2 / (step + 3)
-    return tried[int(np.nan_to_num(merits(np.array([confusion(g) for g in tried]), metric), nan=-np.inf).argmax())]
+        candidates.append(np.nan_to_num(np.array(nudged) - plain).reshape(classes, classes) / NUDGE)
+        mixed += (expected_confusion(chances, (chances @ candidates[-1]).argmax(1)) - mixed) * 2 / (step + 3)
+    return candidates
 
 
 def fit_decision_rule(
@@ -102,5 +105,9 @@ def fit_decision_rule(
     counts = np.array(training_class_counts) + 1
     weights = fit_class_weights(calibrated, labels, counts / counts.sum())
     chances = softmax(logarithm(calibrated * weights), 1)
-    gains = weights[:, None] * best_gains(chances, metric)
-    return DecisionRule(temperature=rule.temperature, gains=gains.tolist())
+    candidates = [np.array(largest), *(weights[:, None] * gains for gains in candidate_gains(chances, metric))]
+    confusions = [expected_confusion(chances, (calibrated @ gains).argmax(1)) for gains in candidates]
+    expected = np.nan_to_num(merits(np.array(confusions), metric), nan=-np.inf)
+    if expected.max() <= expected[0] + LEAST_GAIN / np.sqrt(len(labels)):
+        return rule
+    return DecisionRule(temperature=rule.temperature, gains=candidates[expected.argmax()].tolist())

@@ -19,12 +19,14 @@ MADE_UP_IMAGES = 4000
 READING_ERROR = 1.4
 """The made-up model's error, in standard deviations of the true class index."""
 EXPECTED_MCC = 0.3
-LIKENESS_WITHIN_A_PATIENT = 0.6
-"""The correlation of the errors on one patient's images."""
+LIKENESS_OF_TWO_KNEES = 0.4
+"""The correlation of the errors on a patient's two images. Any further image counts as a repeat, with 1."""
 OWN_TO_A_SEED = 0.2
 """E, as a share of the variance of one run's score."""
 OWN_TO_A_SEED_WITH_GRADES = 0.42
 """The same where one of three or more classes is predicted, which changes more often from run to run."""
+OWN_TO_A_SEED_IN_AUC = 0.4
+"""The same for an AUC, in which every change of rank counts."""
 SHARED = 0.18
 """c, as a share of E."""
 TRAINING_NOISE = 0.8
@@ -62,6 +64,12 @@ def variance_of_one_image(metric: str, class_counts: Sequence[int]) -> float:
     return float(len(labels) ** 2 * np.nanvar(values[0, 1:]))
 
 
+def own_share(metric: str, classes: int) -> float:
+    if metric.endswith("auc"):
+        return OWN_TO_A_SEED_IN_AUC
+    return OWN_TO_A_SEED_WITH_GRADES if classes > 2 and metric not in ON_PROBABILITIES else OWN_TO_A_SEED
+
+
 def expected_precision(
     metric: str,
     class_counts: Sequence[int],
@@ -94,9 +102,8 @@ def expected_precision(
     """
     of_one_image = variance_of_one_image(metric, class_counts)
     sizes, test_patients = np.array(images_per_test_patient), len(images_per_test_patient)
-    design_effect = 1 + LIKENESS_WITHIN_A_PATIENT * (np.average(sizes, weights=sizes) - 1)
-    graded = len(class_counts) > 2 and metric not in ON_PROBABILITIES
-    own = float(of_one_image / sizes.sum() * design_effect) * (OWN_TO_A_SEED_WITH_GRADES if graded else OWN_TO_A_SEED)
+    design_effect = np.average(np.where(sizes > 1, sizes - 1 + LIKENESS_OF_TWO_KNEES, 1), weights=sizes)
+    own = float(of_one_image / sizes.sum() * design_effect) * own_share(metric, len(class_counts))
     # A seed's score is the mean of its folds' trainings.
     of_training = TRAINING_NOISE * of_one_image / training_images / folds
     if tuned_per_seed:

@@ -16,6 +16,10 @@ from kneesearch.stats.scoring import Scoring
 
 FIRST_SEEDS = 5
 """Fewer seeds say too little of their own spread."""
+STEADY_SEEDS = 10
+"""Where seeds truly differ, a narrow interval from fewer than these is too often luck, which the test would share."""
+SEEDS_DIFFER = 2
+"""They count as truly different where their variance is this many times what the noise of patients explains."""
 USEFUL_NARROWING = 0.85
 """More seeds are worth their time if the limit would bring an interval below this share of its width."""
 CONFIDENCE = 0.9
@@ -33,7 +37,8 @@ def would_narrow(estimate: Estimate, analysis: Analysis, units: int, limit: int)
     if abs(estimate.value) > BEYOND_DOUBT * cautious.half_width(analysis.alpha) + analysis.margin:
         return False
     now, at_limit = (cautious.half_width(analysis.alpha, seeds, units) for seeds in (estimate.seeds, limit))
-    return now > analysis.margin and at_limit < USEFUL_NARROWING * now
+    unsteady = estimate.seeds < STEADY_SEEDS and estimate.between_seeds > SEEDS_DIFFER * estimate.own_to_a_seed
+    return (now > analysis.margin or unsteady) and at_limit < USEFUL_NARROWING * now
 
 
 def more_seeds_would_help(validation: Predictions, analysis: Analysis, test_patients: int, limit: int) -> bool:

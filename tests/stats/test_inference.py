@@ -64,3 +64,7 @@ def test_false_positives_stay_near_alpha(noise):
 
 def test_a_real_gain_is_found():
     assert rejections("mixed", seeds=10, images=1656, replicates=30, gain=GAIN)[:, 0].min() > 0.8
+
+
+def test_three_seeds_stay_near_alpha_where_their_noise_leads():
+    assert rejections("mixed", seeds=3, images=1656, replicates=600)[:, 0].max() < 0.06
