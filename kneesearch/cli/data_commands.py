@@ -16,27 +16,34 @@ def audit(
     html: Annotated[Path | None, Option(help="Where to write the page. [default: the cache folder]")] = None,
     pictures: Annotated[bool, Option(help="Show the images on the page.")] = True,
     quick: Annotated[bool, Option("--quick", help="Skip the search for rotated and cropped copies.")] = False,
+    findings: Annotated[Path | None, Option(help="Write the findings as a CSV file to correct.")] = None,
     overrides: Overrides = None,
 ) -> None:
-    """Look for copies, leaks, negatives, unreadable files and shortcuts."""
+    """Look for copies, leaks, inverted images, unreadable files and shortcuts."""
     from kneesearch.spec.loading import load_data, parse_overrides
 
     wanted = load_data(data, {"data.warped_copies": not quick} | parse_overrides(overrides or []))
     from kneesearch.cli.audit_printing import show_audit
     from kneesearch.data.audit import audit
+    from kneesearch.data.corrections import write_corrections
+    from kneesearch.errors import InputError
     from kneesearch.progress import Progress
     from kneesearch.report.audit_page import write_audit_page
     from kneesearch.storage.files import cache_folder, digest
 
+    if findings and findings.exists():
+        raise InputError(f"--findings {findings}: it exists, and may hold your corrections. Name another file.")
     with Progress() as progress:
         found = audit(wanted, progress)
     page = html or cache_folder("audits") / f"audit-{digest(str(found.listing.root.resolve()))}.html"
+    if findings:
+        write_corrections(found.table, findings)
     if html or not as_json:
         write_audit_page(found, page, pictures)
     if as_json:
         print(json.dumps(found.findings, indent=1))
     else:
-        show_audit(found.summary(), page)
+        show_audit(found.summary(), found.conclusions, page, findings)
 
 
 @app.command()
@@ -49,12 +56,12 @@ def init(
     from kneesearch.data.audit import audit
     from kneesearch.progress import Progress
     from kneesearch.report import starter_spec
-    from kneesearch.report.audit_summary import audit_warnings
+    from kneesearch.report.audit_summary import describe_data
     from kneesearch.spec.loading import load_data, parse_overrides
 
     starter_spec.check_free(out)
-    wanted = load_data(data, {"data.warped_copies": False} | parse_overrides(overrides or []))
+    wanted = load_data(data, parse_overrides(overrides or []))
     with Progress() as progress:
         found = audit(wanted, progress)
     starter_spec.write_starter_spec(found, wanted, out)
-    print(*audit_warnings(found.summary()), f"Wrote {out}. Next: kneesearch sweep {out} --dry-run", sep="\n")
+    print(*describe_data(found), f"Wrote {out}. Next: kneesearch sweep {out} --dry-run", sep="\n")

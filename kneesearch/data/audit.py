@@ -1,26 +1,23 @@
 """The audit: what is wrong with a data set, and which images must therefore be left out."""
 
-import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from kneesearch.data.listing import NO_LABEL, UNKNOWN_PATIENT, Listing, list_images
+from kneesearch.data.corrections import corrected_polarity
+from kneesearch.data.linking import differ, exclusions, link
+from kneesearch.data.listing import Listing, list_images
+from kneesearch.data.patients import find_patients
 from kneesearch.data.polarity import Polarity
 from kneesearch.data.scan import scan
 from kneesearch.data.shortcuts import find_shortcuts
+from kneesearch.errors import InputError
 from kneesearch.progress import Progress
 from kneesearch.spec.data import Data
 
-OAI_NAME = re.compile(r"(?<![0-9a-z])(9\d{6})(?:[ _-]?(?:l|r|left|right)|_\d)(?![a-z])", re.IGNORECASE)
-ANONYMOUS = NO_LABEL | {"anonymous", "anonymized", "anonymised", "anon", "unknown", "none"}
 LISTS_OF_FILES = (
     "duplicate_groups",
     "label_conflicts",
@@ -45,6 +42,8 @@ class Audit:
     """
     warped_copies: bool
     polarity: Polarity
+    conclusions: list[str] = field(default_factory=list)
+    """How sheets and names were read, with examples that name files and patients."""
 
     @property
     def kept(self) -> pd.DataFrame:
@@ -78,86 +77,34 @@ class Audit:
             "shortcuts": find_shortcuts(readable),
             "exclusions": [{"image": image, "reason": why} for image, why in sorted(excluded.items()) if why],
             "kept": len(self.kept),
+            "kept_patients": int(self.kept.group.nunique()),
             "notes": listing.notes,
+            "conclusions": self.conclusions,
         }
 
     def summary(self) -> dict[str, Any]:
         """The findings as counts, with no file name and no patient."""
-        findings = dict(self.findings)
+        findings = {key: value for key, value in self.findings.items() if key != "conclusions"}
         findings["exclusions"] = dict(Counter(item["reason"] for item in findings["exclusions"]))
         return findings | {key: len(findings[key]) for key in LISTS_OF_FILES}
-
-
-def differ(table: pd.DataFrame, within: str, column: str) -> pd.Series:
-    """The rows whose group holds more than one value of `column`."""
-    return table.groupby(within)[column].transform("nunique") > 1
 
 
 def images_by(table: pd.DataFrame, column: str) -> list[list[str]]:
     return sorted(list(images) for _, images in table.groupby(column).image)
 
 
-def connect(one: Any, other: Any, ask: Any) -> np.ndarray:
-    """The connected component of each name in `ask`, given links between the names `one` and `other`."""
-    codes, names = pd.factorize(np.array([*one, *other, *ask], dtype=object))
-    starts, ends, asked = np.split(codes, [len(one), 2 * len(one)])
-    graph = coo_array((np.ones(len(starts), bool), (starts, ends)), shape=(len(names), len(names)))
-    return connected_components(graph, directed=False)[1][asked]
-
-
-def find_patients(table: pd.DataFrame) -> list[str]:
-    """From the spec or manifest, else the DICOM header, else an OAI-style name. Empty if unknown."""
-    placeholder = table.dicom_patient.nunique() == 1  # What some anonymisers leave.
-    patients = []
-    for image, given, dicom in zip(table.image, table.patient, table.dicom_patient, strict=True):
-        oai = OAI_NAME.search(Path(image).name)
-        sources = (re.sub(r"^(\d+)\.0$", r"\1", given), "" if placeholder else dicom, oai[1] if oai else "")
-        patients.append(next((name for name in sources if name.casefold() not in ANONYMOUS), ""))
-    return patients
-
-
-def person_key(patients: pd.Series) -> pd.Series:
-    """7, 007 and a difference of letter case may be one patient; keeping them together costs nothing."""
-    return patients.str.normalize("NFKC").str.casefold().str.lstrip("0")
-
-
-def link(table: pd.DataFrame, copies: list[list[str]]) -> pd.DataFrame:
-    """Add `copy`, `known` and `group`. Where the patient is unknown, each group of copies counts as one."""
-    shown = table.pixels.where((table.error == "") & ~table.blank, "file:" + table.image)
-    table = table.assign(patient=find_patients(table))
-    table["copy"] = connect([pair[0] for pair in copies], [pair[1] for pair in copies], shown)
-    table["known"] = table.patient != ""
-    stand_in = UNKNOWN_PATIENT + shown.sort_values().groupby(table["copy"]).transform("first")
-    table["patient"] = table.patient.where(table.known, stand_in)
-    person = person_key(table.patient)
-    table["group"] = connect(person, table["copy"], person)
-    return table
-
-
-def exclusions(table: pd.DataFrame) -> pd.Series:
-    """Why each image is left out. A given test set stays whole; what leaks into it is dropped elsewhere."""
-    reasons = pd.Series("", table.index, dtype=object)
-    protected = table.split == "test"
-
-    def exclude(rows: pd.Series, reason: str) -> None:
-        reasons[rows.reindex(table.index, fill_value=False) & ~protected & (reasons == "")] = reason
-
-    reasons[table.error != ""] = "unreadable"
-    exclude(table.blank, "blank")
-    exclude(differ(table, "copy", "label"), "copies have different labels")
-    exclude(table["copy"].isin(table["copy"][protected]), "copy of a test image")
-    exclude(table.group.isin(table.group[protected]), "patient is in the test set")
-    for held_out in sorted(set(table.split) - {"", "train", "test"}):
-        inside = (table.split == held_out) & (reasons == "")
-        leaking = table.group.isin(table.group[inside]) & (table.split != held_out)
-        exclude(leaking, f"patient or copy is in {held_out}")
-    exclude(table.pixels[reasons == ""].duplicated(), "exact copy")
-    return reasons
-
-
 def audit(data: Data, progress: Progress, subgroups: list[str] | None = None, *, external: bool = False) -> Audit:
     """`external` data is all test data: any split folders mean nothing, and it may lack some of the classes."""
     listing = list_images(data, subgroups or [], external)
     found = scan([listing.root / image for image in listing.table.image], data.warped_copies, progress)
-    table = link(pd.concat([listing.table, found.facts], axis=1), found.copies)
-    return Audit(listing, table.assign(excluded=exclusions(table)), data.warped_copies, found.polarity)
+    table = pd.concat([listing.table, found.facts], axis=1)
+    patients, conclusions = find_patients(table, data)
+    polarity, negative = corrected_polarity(found.polarity, table, table.said_inverted)
+    table = link(table.assign(**patients, negative=negative), found.copies)
+    if listing.passed_over and table.known.mean() < 0.5:
+        raise InputError(
+            f"A sheet may hold the patients, but cannot be used. {listing.passed_over} "
+            'To go on without any sheet, add --set "data.sheets=[]".'
+        )
+    table["excluded"] = exclusions(table)
+    return Audit(listing, table, data.warped_copies, polarity, listing.conclusions + conclusions)

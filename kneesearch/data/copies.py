@@ -1,109 +1,75 @@
-"""Finding copies that were resized, recompressed, mirrored, inverted or shifted in tone, and negatives.
+"""Deciding which images are copies of one radiograph. Thumbnails only propose; the full images decide."""
 
-Knees look so alike that perceptual hashes merge different patients. What tells two knees apart is their fine
-texture, so images are compared by the correlation of a band-pass filtered, contrast-normalised thumbnail.
-"""
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-import cv2
 import numpy as np
 
-SIDE = 64
-TRIM = 4
-SAME = 0.90
-"""The correlation from which two images are copies. Different knees of the KL set reach 0.85."""
+from kneesearch.data.alignment import compare
+from kneesearch.data.anatomy import Picture, trim, with_area
+from kneesearch.data.texture import Neighbours
+from kneesearch.data.warped_copies import Candidate
+
 WORTH_A_LOOK = 0.80
-"""The same on every second pixel, which is all that the search over all pairs uses."""
-NEGATIVE = 0.22
-"""How strongly, on average, a negative must disagree with its neighbours."""
-NEIGHBOURS = 15
-SKETCH_SHAPE = (2, (SIDE - 2 * TRIM) ** 2 // 8)
-BLOCK = 1024
+"""The correlation of two sketches from which their images are candidates."""
+PROMISING = 0.6
+"""The likeness of two thumbnails from which the full images are compared."""
+SAME = {448: 0.5, 224: 0.65}
+"""For each size of the anatomy, as the side of a square, the likeness from which two images are copies. The smaller
+size serves small images, and those that were enlarged or have lost their finest grain."""
+MOST_MISSES = 2
+"""An image's candidates come with the likeliest first, and are given up after so many have failed."""
 
 
-def blur(image: np.ndarray, sigma: float) -> np.ndarray:
-    return cv2.GaussianBlur(image, (0, 0), sigma)
+def alike(neighbours: Neighbours, row: int, sketches: np.ndarray) -> Iterator[tuple[int, bool]]:
+    """The rows whose sketch is nearly that of `row`, and whether each is mirrored."""
+    for other, correlation in zip(neighbours.index[row], neighbours.correlation[row], strict=True):
+        if abs(correlation) >= WORTH_A_LOOK:
+            symmetric, antisymmetric = (sketches[row] * sketches[other]).sum(1)
+            yield int(other), bool(symmetric * antisymmetric < 0)
 
 
-def texture(image: np.ndarray) -> np.ndarray:
-    image = image.astype(np.float32)
-    band = blur(image, 1) - blur(image, 2)
-    return band / (np.sqrt(blur(band * band, 4)) + 0.25)
+def frame_to_frame(own_box: np.ndarray, other_box: np.ndarray, mirrored: bool) -> np.ndarray:
+    """The `Match.warp` between the trimmed parts of two images whose frames coincide."""
+    return np.linalg.inv(other_box) @ np.diag([-1 if mirrored else 1, 1, 1]) @ own_box
 
 
-def unit(values: np.ndarray) -> np.ndarray:
-    values = values - values.mean()
-    return values / (np.linalg.norm(values) or 1)
+class CopyJudge:
+    """Confirms candidates. Threads may share it.
 
-
-def signature(thumbnail: np.ndarray) -> np.ndarray:
-    small = cv2.resize(thumbnail, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-    return unit(texture(small)[TRIM:-TRIM, TRIM:-TRIM])
-
-
-def sketch(thumbnail: np.ndarray) -> np.ndarray:
-    """The signature at half its size, as a symmetric and an antisymmetric half.
-
-    If s and a are the products of two images' halves, they correlate by s + a, and by s - a when one is
-    mirrored. One pass thus covers both.
+    Args:
+        thumbnails: of each image's trimmed part.
+        read: decodes an image in full.
     """
-    full = signature(thumbnail)
-    small = unit(cv2.resize(full, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
-    left, right = np.hsplit(small, 2)
-    return np.stack([left + right[:, ::-1], left - right[:, ::-1]]).reshape(2, -1) / np.float32(2**0.5)
 
+    def __init__(self, thumbnails: Sequence[np.ndarray], read: Callable[[int], np.ndarray]):
+        def details(image: int) -> dict[int, Picture]:
+            pixels = trim(read(image))
+            return {side: Picture.of(with_area(pixels, min(side, np.sqrt(pixels.size)))) for side in SAME}
 
-def same_picture(one: np.ndarray, other: np.ndarray) -> bool:
-    first, second = signature(one), signature(other)
-    return max(abs(np.vdot(first, second)), abs(np.vdot(first, second[:, ::-1]))) >= SAME
+        self.small = lru_cache(256)(lambda image: Picture.of(thumbnails[image]))
+        self.details = lru_cache(128)(details)
 
+    def same(self, one: int, other: int, warp: np.ndarray) -> bool:
+        match = compare(self.small(one), self.small(other), warp, hopeless=PROMISING / 2)
+        if match.likeness < PROMISING:
+            return False
+        for side in sorted(SAME):
+            first, second = self.details(one)[side], self.details(other)[side]
+            if side > min(SAME) and min(first.pixels.size, second.pixels.size) < (0.9 * side) ** 2:
+                break
+            match = compare(first, second, match.warp)
+            if match.likeness >= SAME[side]:
+                return True
+        return False
 
-@dataclass(frozen=True)
-class Neighbours:
-    """For each image, the images most like it or its negative, and their signed correlations."""
-
-    index: np.ndarray
-    correlation: np.ndarray
-
-
-def nearest(sketches: np.ndarray) -> Neighbours:
-    """Compare all pairs, one tile at a time, and keep each image's best few."""
-    count = len(sketches)
-    index = np.zeros((count, NEIGHBOURS), np.int64)
-    strength = np.zeros((count, NEIGHBOURS), np.float32)
-    for top in range(0, count, BLOCK):
-        rows = slice(top, top + BLOCK)
-        for left in range(0, count, 8 * BLOCK):
-            others = sketches[left : left + 8 * BLOCK]
-            tile = np.abs(sketches[rows, 0] @ others[:, 0].T)
-            tile += np.abs(sketches[rows, 1] @ others[:, 1].T)
-            if 0 <= top - left < len(others):
-                np.fill_diagonal(tile[:, top - left :], 0)
-            best = np.argpartition(tile, -min(NEIGHBOURS, len(others)), axis=1)[:, -NEIGHBOURS:]
-            values = np.hstack([strength[rows], np.take_along_axis(tile, best, 1)])
-            keep = np.argsort(-values, axis=1, kind="stable")[:, :NEIGHBOURS]
-            index[rows] = np.take_along_axis(np.hstack([index[rows], best + left]), keep, 1)
-            strength[rows] = np.take_along_axis(values, keep, 1)
-        strength[rows] *= np.sign(np.einsum("id,ikd->ik", sketches[rows, 0], sketches[index[rows], 0]))
-    return Neighbours(index, strength)
-
-
-def find_copies(thumbnails: Sequence[np.ndarray], neighbours: Neighbours) -> list[tuple[int, int]]:
-    rows, columns = np.nonzero(np.abs(neighbours.correlation) >= WORTH_A_LOOK)
-    pairs = np.unique(np.sort(np.column_stack([rows, neighbours.index[rows, columns]])), axis=0)
-    return [(a, b) for a, b in pairs.tolist() if same_picture(thumbnails[a], thumbnails[b])]
-
-
-def find_negatives(neighbours: Neighbours) -> np.ndarray:
-    """Which images are photographic negatives of the kind that most images are.
-
-    A negative correlates negatively with the knees most like it. Neighbours that are negatives themselves
-    vote the other way, so the vote is repeated. Weak likeness counts as no evidence.
-    """
-    polarity = np.ones(len(neighbours.index))
-    for _ in range(5):
-        evidence = (neighbours.correlation * polarity[neighbours.index]).sum(1) / NEIGHBOURS
-        polarity = np.where(evidence < -NEGATIVE, -1.0, 1.0)
-    return polarity < 0 if (polarity < 0).mean() < 0.5 else np.zeros(len(polarity), bool)
+    def copies_of(self, image: int, searches: Iterable[Iterable[Candidate]]) -> list[tuple[int, int]]:
+        found: set[int] = set()
+        for candidates in searches:
+            misses = 0
+            for other, warp in candidates:
+                if other in found or self.same(image, other, warp):
+                    found.add(other)
+                elif (misses := misses + 1) == MOST_MISSES:
+                    break
+        return [(image, other) for other in sorted(found)]

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,14 +12,15 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
+from kneesearch.data.grey_levels import MAX_PIXELS, check_pixels, stretch
 from kneesearch.errors import InputError
 
-MAX_PIXELS = 80_000_000
 MAX_FILE_BYTES = 1_000_000_000
 FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
 SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".dcm", ".dicom"})
 THUMBNAIL = 128
 DICOM_MARK = slice(128, 132)
+BARE_DICOM = re.compile(rb"(DICM)?[\x02\x08]\x00[\x00-\x20]\x00(UL|OB|UI|CS|..\x00\x00)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,11 @@ class Decoded:
     pixels: np.ndarray
     format: str
     patient: str = ""
+
+
+def is_dicom(start: bytes) -> bool:
+    """By the mark after its preamble or, without one, by a first element of group 2 or 8."""
+    return start[DICOM_MARK] == b"DICM" or bool(BARE_DICOM.match(start))
 
 
 def looks_like_image(path: Path) -> bool:
@@ -36,20 +43,7 @@ def looks_like_image(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         start = file.read(DICOM_MARK.stop)
-    return start[DICOM_MARK] == b"DICM" or start.startswith((b"\x89PNG", b"\xff\xd8\xff"))
-
-
-def check_pixels(count: int) -> None:
-    if count > MAX_PIXELS:
-        raise ValueError(f"its {count:,} pixels pass the limit of {MAX_PIXELS:,}")
-
-
-def stretch(values: np.ndarray) -> np.ndarray:
-    """The values' own range as 0-255."""
-    values = np.nan_to_num(values.astype(np.float32), copy=False)
-    values -= values.min()
-    values *= 255 / (values.max() or 1)
-    return values.round().astype(np.uint8)
+    return is_dicom(start) or start.startswith((b"\x89PNG", b"\xff\xd8\xff"))
 
 
 def decode_picture(data: bytes) -> Decoded:
@@ -64,26 +58,6 @@ def decode_picture(data: bytes) -> Decoded:
     return Decoded(np.array(image.convert("L")), f"{opened.format} {opened.mode}")
 
 
-def decode_dicom(data: bytes) -> Decoded:
-    import pydicom  # A third of a second that most data sets need not pay.
-    from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut
-
-    header = pydicom.dcmread(io.BytesIO(data))
-    if "PixelData" not in header:
-        raise ValueError("this DICOM file holds no image")
-    if int(header.get("NumberOfFrames") or 1) > 1:
-        raise ValueError(f"it holds {header.NumberOfFrames} frames, not one radiograph")
-    check_pixels(header.Rows * header.Columns)
-    values = header.pixel_array
-    if header.PhotometricInterpretation == "PALETTE COLOR":
-        values = apply_color_lut(values, header)
-    coloured = values.ndim == 3
-    pixels = stretch(values.mean(-1) if coloured else apply_voi_lut(apply_modality_lut(values, header), header))
-    if header.PhotometricInterpretation == "MONOCHROME1":
-        pixels = 255 - pixels
-    return Decoded(pixels, "DICOM", str(header.get("PatientID") or "").strip())
-
-
 def decode(source: Path | bytes) -> Decoded:
     """Decode a file, or its content, whatever its suffix.
 
@@ -94,7 +68,12 @@ def decode(source: Path | bytes) -> Decoded:
         if (source.stat().st_size if isinstance(source, Path) else len(source)) > MAX_FILE_BYTES:
             raise ValueError(f"it is larger than the limit of {MAX_FILE_BYTES:,} bytes")
         data = source.read_bytes() if isinstance(source, Path) else source
-        return decode_dicom(data) if data[DICOM_MARK] == b"DICM" else decode_picture(data)
+        if not is_dicom(data):
+            return decode_picture(data)
+        from kneesearch.data.dicom import decode_dicom  # A third of a second that most data sets need not pay.
+
+        pixels, patient = decode_dicom(bytes(DICOM_MARK.start) + data if data.startswith(b"DICM") else data)
+        return Decoded(pixels, "DICOM", patient)
     except Image.UnidentifiedImageError:
         raise ValueError("it is not a PNG, JPEG, TIFF, BMP or DICOM file") from None
     except Image.DecompressionBombError:
@@ -106,8 +85,14 @@ def decode(source: Path | bytes) -> Decoded:
 def read_image(path: str | os.PathLike[str]) -> np.ndarray:
     """A radiograph as a 2-D array of bytes, upright and with bone bright as far as its header tells.
 
-    Images of more than 8 bits are windowed as their header asks, then stretched over 0-255. A photographic
-    negative that no header marks is found by the audit, which compares it with the other images.
+    Images of more than 8 bits are windowed as their header asks, then stretched over 0-255. An inverted image that
+    no header marks is returned as it is; the audit finds it by comparing it with the other images.
+
+    Args:
+        path: a PNG, JPEG, TIFF, BMP or DICOM file, whatever its suffix.
+
+    Example:
+        `read_image("knees/0/9001695L.png").shape` is `(224, 224)`.
     """
     try:
         return decode(Path(path)).pixels

@@ -1,22 +1,22 @@
 """Which images a data set has, with the labels, patients and splits that its files and the spec give them."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from kneesearch.data import phantoms
-from kneesearch.data.folders import from_folders, is_auto_test, split_name, walk
-from kneesearch.data.manifest import from_manifest
-from kneesearch.data.sources import local_path
+from kneesearch.data.corrections import as_on_disk, read_corrections
+from kneesearch.data.folders import is_auto_test, split_name
+from kneesearch.data.layout import read_layout
+from kneesearch.data.sheet import NO_LABEL
 from kneesearch.errors import InputError, some
 from kneesearch.spec.data import Data
-from kneesearch.stats.severity import by_severity, label_key, tidy
-from kneesearch.storage.tables import SUFFIXES, header_key, read_table
+from kneesearch.stats.severity import by_severity, label_key, match_scale, tidy
+from kneesearch.storage.tables import header_key, read_table
 
 MAX_CLASSES = 100
-NO_LABEL = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "-", "?"})
 UNKNOWN_PATIENT = "unknown-"
 SPLIT = r"train|val|test|fold\d+"
 
@@ -25,67 +25,26 @@ SPLIT = r"train|val|test|fold\d+"
 class Listing:
     root: Path
     table: pd.DataFrame
-    """`image`, `label`, `patient`, `split` and subgroups. A patient or split that is not given is empty."""
+    """`image`, `label`, `patient`, `split`, `side` and subgroups, which are empty where they are not given. Also
+    `given_label`, as the data spells it, and the user's corrections as `said_copies`, `said_use` and so on."""
     skipped: dict[str, str]
     """What is not part of the data set, and why."""
     classes: list[str]
     ordered: bool
     synthetic: bool
-    notes: list[str]
-
-
-@dataclass(frozen=True)
-class Source:
-    root: Path
-    table: pd.DataFrame
-    unlisted: set[str] = field(default_factory=set)
-    """Images that a manifest does not name."""
     notes: list[str] = field(default_factory=list)
-
-
-def read_manifest(path: Path, data: Data, subgroups: list[str]) -> Source:
-    images = walk(path.parent)[0]
-    table = from_manifest(path, images, data.columns, subgroups)
-    return Source(path.parent, table, set(images) - set(table.image))
-
-
-def read_source(data: Data, subgroups: list[str]) -> Source:
-    path = local_path(data.path)
-    if path.is_file():
-        if path.suffix.lower() not in SUFFIXES:
-            raise InputError(f"data.path: {path} is no folder, zip or manifest ({', '.join(SUFFIXES)})")
-        return read_manifest(path, data, subgroups)
-    images, others = walk(path)
-    if not images:
-        raise InputError(f"data.path: {data.path} holds no PNG, JPEG, TIFF, BMP or DICOM images")
-    known = {label_key(label) for labels in (data.classes or {}).values() for label in labels}
-    table = from_folders(path, images, known).assign(patient="", missing=False)
-    labels = {label_key(label) for label in table.label} - {""}
-    needs_manifest = len(labels) < 2 or bool(subgroups)
-    sheets = [path / name for name in others if name.lower().endswith(SUFFIXES)]
-    if len(sheets) == 1:
-        try:
-            listed = read_manifest(sheets[0], data, subgroups)
-            # Its patients must not be overlooked, even where folder names would give the classes.
-            if needs_manifest or (listed.table.patient != "").any():
-                return replace(listed, notes=["Labels come from the manifest in the data folder."] * bool(labels))
-        except InputError:
-            if needs_manifest:
-                raise
-    if needs_manifest:
-        need = "report.subgroups needs a manifest" if subgroups else "found fewer than two class folders"
-        fix = f"Name the manifest: {some(sheets)}." if sheets else "Use one folder a class, or a manifest."
-        raise InputError(f"data.path: {data.path}: {need}. {fix}")
-    unused = "Labels come from folder names. To use a sheet in the folder, name it in data.path."
-    return Source(path, table, notes=[unused] * bool(sheets))
+    """They name no file and no patient."""
+    conclusions: list[str] = field(default_factory=list)
+    """How the sheets were read, with examples that name files and patients."""
+    passed_over: str = ""
+    """Why a sheet that may hold patients could not be used."""
 
 
 def apply_split_file(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     """Take splits, and any labels and patients, from a split.csv. Images that it lacks get no split."""
     sheet = read_table(path, lambda row: {"image", "split"} <= set(map(header_key, row)), "image and split")
     sheet = sheet.rename(columns=header_key)
-    on_disk = dict(zip(table.image.str.normalize("NFC"), table.image, strict=True))  # macOS spells accents apart.
-    sheet["image"] = [on_disk.get(name, name) for name in sheet.image.str.replace("\\", "/").str.normalize("NFC")]
+    sheet["image"] = as_on_disk(sheet.image, table.image)
     splits = [split_name(cell) or header_key(cell) for cell in sheet.split]
     for problem, rows in (
         ("is not in the data", ~sheet.image.isin(table.image)),
@@ -121,10 +80,27 @@ def name_classes(labels: pd.Series, given: dict[str, list[str]] | None) -> tuple
         classes, ordered = list(given), True
     named = labels.map({label: names.get(label_key(label)) for label in labels.unique()})
     if named.isna().any():
-        raise InputError(f"data.classes: the labels {some(labels[named.isna()].unique())} are in no class")
+        strays = labels[named.isna()].unique()
+        raise InputError(
+            f"data.classes: the labels {some(strays)} are in no class. List every class with its labels, in the "
+            f'order {some(classes, 10)}, as in --set "data.classes={{{classes[0]}: [{strays[0]}], ...}}".'
+        )
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise InputError(f"data: needs 2 to {MAX_CLASSES} classes, but has {len(classes)}: {some(classes)}")
     return named, classes, ordered
+
+
+def on_scale(labels: pd.Series, classes: dict[str, list[str]]) -> tuple[pd.Series, list[str]]:
+    """Another site's labels in the words of `classes`, where both are one scale, and a note that says how."""
+    members = [member for merged in classes.values() for member in merged]
+    spelled = {label_key(label): label for label in sorted(labels.unique())}
+    if set(spelled) <= set(map(label_key, [*members, *classes])):
+        return labels, []
+    matched = match_scale(list(spelled.values()), members) or match_scale(list(spelled.values()), list(classes))
+    if not matched:
+        return labels, []
+    pairs = ", ".join(f"{label} is {name}" for label, name in matched.items())
+    return labels.map(label_key).map(spelled).map(matched), [f"The labels were matched to the sweep's: {pairs}."]
 
 
 def patients_by_pattern(images: pd.Series, pattern: str) -> list[str]:
@@ -135,18 +111,20 @@ def patients_by_pattern(images: pd.Series, pattern: str) -> list[str]:
 
 
 def list_images(data: Data, subgroups: list[str], external: bool = False) -> Listing:
-    source = read_source(data, subgroups)
-    root, table, skipped = source.root, source.table, dict.fromkeys(source.unlisted, "not in the manifest")
+    layout = read_layout(data, subgroups)
+    root, table, skipped, notes = layout.root, layout.table, dict(layout.skipped), list(layout.notes)
+    said = read_corrections(data.corrections, table.image).set_axis(table.index)
+    table = table.assign(given_label=table.label).join(said.add_prefix("said_"))
 
     def skip(rows: pd.Series, reason: str) -> pd.DataFrame:
         skipped.update(dict.fromkeys(table.image[rows], reason))
         return table[~rows].copy()
 
-    table = skip(table.missing.astype(bool), "file is missing").drop(columns="missing")
     table = skip(table.image.map(is_auto_test), "in auto_test")
     if isinstance(data.split, str):
         table = apply_split_file(table, Path(data.split).expanduser())
         table = skip(table.split == "", "not in the split file")
+    table["label"] = table.said_label.where(table.said_label != "", table.label)
     table = skip(table.label.str.casefold().isin(NO_LABEL), "has no label")
     if table.empty:
         raise InputError(f"{data.path}: every image is left out: {some(sorted(set(skipped.values())))}")
@@ -157,6 +135,9 @@ def list_images(data: Data, subgroups: list[str], external: bool = False) -> Lis
             table = skip(table.split == "", "outside the given splits")
         else:
             table["split"] = table.split.replace("", "train")
+    if external and data.classes:
+        table["label"], matched = on_scale(table.label, data.classes)
+        notes += matched
     labels = table.label.unique()
     table["label"], classes, ordered = name_classes(table.label, data.classes)
     if not external and (empty := [name for name in classes if name not in set(table.label.unique())]):
@@ -164,4 +145,5 @@ def list_images(data: Data, subgroups: list[str], external: bool = False) -> Lis
     if data.patient_pattern:
         table["patient"] = patients_by_pattern(table.image, data.patient_pattern)
     table = table.sort_values("image", ignore_index=True)
-    return Listing(root, table, skipped, classes, ordered, (root / phantoms.MARKER).exists(), source.notes)
+    synthetic = (root / phantoms.MARKER).exists()
+    return Listing(root, table, skipped, classes, ordered, synthetic, notes, layout.conclusions, layout.passed_over)

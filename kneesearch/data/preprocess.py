@@ -15,9 +15,9 @@ def input_shape(size: int, steps: Preprocess) -> tuple[int, int]:
     return size // 2 if steps.joint_crop else size, size
 
 
-def prepare(image: np.ndarray, size: int, steps: Preprocess, negative: bool = False) -> np.ndarray:
+def prepare(image: np.ndarray, size: int, steps: Preprocess, inverted: bool = False) -> np.ndarray:
     """Every step but `normalize`, which is applied to each batch."""
-    if negative and steps.invert_negatives:
+    if inverted and steps.invert_negatives:
         image = 255 - image
     if steps.denoise:
         median = cv2.medianBlur(image, 3)

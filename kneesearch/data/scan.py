@@ -1,10 +1,10 @@
-"""What the files' contents show: their sizes and formats, copies, negatives and blanks.
+"""What the files' contents show: their sizes and formats, copies, inverted and blank images.
 
 The findings are cached under the digests of the files, so renaming or relabelling them costs no new scan.
 """
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -15,15 +15,14 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from kneesearch.data.copies import SKETCH_SHAPE, find_copies, find_negatives, nearest, sketch
-from kneesearch.data.images import MAX_FILE_BYTES, THUMBNAIL, decode, pixel_digest, thumbnail_of
+from kneesearch.data.images import MAX_FILE_BYTES, decode, pixel_digest, read_image, thumbnail_of
 from kneesearch.data.polarity import Polarity
-from kneesearch.data.warped_copies import find_warped_copies
+from kneesearch.data.survey import Glance, Survey
 from kneesearch.machine import cores
 from kneesearch.progress import Progress
 from kneesearch.storage.files import cache_folder, digest, file_digest, read_json, write_json
 
-VERSION = 2
+VERSION = 3
 BLANK_BELOW = 1.0
 """The standard deviation, in grey levels, under which an image shows nothing."""
 FACTS = {"error": "", "pixels": "", "width": 0, "height": 0, "bytes": 0, "format": "", "dicom_patient": ""}
@@ -32,24 +31,11 @@ FACTS = {"error": "", "pixels": "", "width": 0, "height": 0, "bytes": 0, "format
 @dataclass(frozen=True)
 class Scan:
     facts: pd.DataFrame
-    """A row for each file: `FACTS`, `blank` and `negative`. `pixels` is a digest of the decoded image."""
+    """A row for each file: `FACTS`, `blank`, and `negative` for an inverted image.
+    `pixels` is a digest of the decoded image."""
     copies: list[list[str]]
     """Pairs of `pixels` that show the same radiograph."""
     polarity: Polarity
-
-
-class Thumbnails(Sequence[np.ndarray]):
-    """Kept in a file, so that memory does not grow with them."""
-
-    def __init__(self, path: Path):
-        self.path = path
-
-    def __len__(self) -> int:
-        return self.path.stat().st_size // THUMBNAIL**2
-
-    def __getitem__(self, index: Any) -> Any:
-        values = np.fromfile(self.path, np.uint8, THUMBNAIL**2, offset=int(index) * THUMBNAIL**2)
-        return values.reshape(THUMBNAIL, THUMBNAIL)
 
 
 @contextmanager
@@ -69,8 +55,8 @@ def content_key(path: Path) -> str:
         return f"error {error.errno}"
 
 
-def examine(path: Path) -> tuple[dict[str, Any], np.ndarray | None]:
-    """A file's facts and, if it shows anything, its thumbnail."""
+def examine(path: Path) -> tuple[dict[str, Any], Glance | None]:
+    """A file's facts and, if it shows anything, a glance at it."""
     try:
         image = decode(path)
     except ValueError as error:
@@ -87,38 +73,29 @@ def examine(path: Path) -> tuple[dict[str, Any], np.ndarray | None]:
         "dicom_patient": image.patient,
         "blank": cv2.meanStdDev(thumbnail)[1].item() < BLANK_BELOW,
     }
-    return facts, None if facts["blank"] else thumbnail
+    return facts, None if facts["blank"] else Glance.at(image.pixels)
 
 
 def look(files: dict[str, Path], warped: bool, progress: Progress) -> dict[str, Any]:
     facts = {}
-    shown: dict[str, None] = {}
-    sketches = np.empty((len(files), *SKETCH_SHAPE), np.float32)
+    shown: dict[str, Path] = {}
     with image_threads() as pool, tempfile.TemporaryDirectory(dir=cache_folder("audits")) as scratch:
-        thumbnails = Thumbnails(Path(scratch) / "thumbnails")
-        with thumbnails.path.open("wb") as store:
-            results = progress.track("Reading images", pool.map(examine, files.values()), len(files))
-            for (fact, thumbnail), key in zip(results, files, strict=True):
-                facts[key] = fact
-                if thumbnail is not None and fact["pixels"] not in shown:
-                    sketches[len(shown)] = sketch(thumbnail)
-                    shown[fact["pixels"]] = None
-                    store.write(thumbnail.tobytes())
+        survey = Survey(len(files), Path(scratch))
+        results = progress.track("Reading images", pool.map(examine, files.values()), len(files))
+        for (fact, glance), key in zip(results, files, strict=True):
+            facts[key] = fact
+            if glance and fact["pixels"] not in shown:
+                shown[fact["pixels"]] = files[key]
+                survey.add(glance)
         pixels = list(shown)
         if not pixels:
             return {"facts": facts, "copies": [], "negatives": [], "polarity": asdict(Polarity([], 0, []))}
-        neighbours = nearest(sketches[: len(pixels)])
-        negative = find_negatives(neighbours)
-        polarity = Polarity.of(sketches[: len(pixels)], negative, pixels)
-        del sketches
-        pairs = find_copies(thumbnails, neighbours)
-        if warped:
-            pairs += find_warped_copies(thumbnails, pool, progress)
+        inverted, pairs = survey.compare(lambda image: read_image(shown[pixels[image]]), warped, pool, progress)
     return {
         "facts": facts,
         "copies": [[pixels[one], pixels[other]] for one, other in pairs],
-        "negatives": [pixels[index] for index in np.flatnonzero(negative)],
-        "polarity": asdict(polarity),
+        "negatives": [pixels[index] for index in np.flatnonzero(inverted)],
+        "polarity": asdict(Polarity.of(survey.sketches, inverted, pixels)),
     }
 
 

@@ -6,12 +6,34 @@ from kneesearch.progress import Progress
 from kneesearch.report.table import Table
 
 if TYPE_CHECKING:
+    from kneesearch.data.audit import Audit
     from kneesearch.data.dataset import Dataset
+
+LARGE_LOSS = 0.1
+NOT_IMAGES_OF_THE_SET = ("in auto_test", "file is missing")
+SKIPPED = (
+    "The search for turned, zoomed and cropped copies was skipped (--quick, or data.warped_copies is off). "
+    "Such copies may still lie in different splits."
+)
+
+
+def large_loss(audit: dict[str, Any]) -> list[str]:
+    """A sentence if more than a tenth of the images are left out, and otherwise none."""
+    reasons = {why: count for why, count in audit["exclusions"].items() if why not in NOT_IMAGES_OF_THE_SET}
+    lost = sum(reasons.values())
+    total = lost + audit["kept"]
+    if lost <= LARGE_LOSS * total:
+        return []
+    listed = "; ".join(f"{why}: {count:,}" for why, count in sorted(reasons.items(), key=lambda item: -item[1]))
+    return [
+        f"The audit leaves out {lost:,} of the {total:,} images, which is {lost / total:.0%} ({listed}). "
+        "`kneesearch audit` shows them, and its option --findings writes a file in which you can overrule it."
+    ]
 
 
 def audit_warnings(audit: dict[str, Any]) -> list[str]:
     """What a reader must know of the data before trusting any score."""
-    found = []
+    found = large_loss(audit)
     if audit["synthetic"]:
         found.append("Synthetic data: these images are generated phantoms, and say nothing about real knees.")
     if count := audit["images_without_patient"]:
@@ -38,7 +60,7 @@ def audit_table(summary: dict[str, Any]) -> Table:
         "groups of copies with different labels": summary["label_conflicts"],
         "disputed test labels": summary["disputed_test_labels"],
         "patients or copies that cross the given splits": summary["leaks"],
-        "negatives": summary["negatives"],
+        "inverted images": summary["negatives"],
         "blank images": summary["blank"],
         "unreadable files": summary["unreadable"],
         "shortcuts": len(summary["shortcuts"]),
@@ -48,15 +70,23 @@ def audit_table(summary: dict[str, Any]) -> Table:
     return Table("The data audit.", ["finding", "count"], [[name, f"{count:,}"] for name, count in counts.items()])
 
 
+def describe_data(found: "Audit", splits: str = "") -> list[str]:
+    """The lines with which `init` and a sweep begin. They name files, so they are only ever printed."""
+    audit = found.summary()
+    loss = large_loss(audit)
+    return [
+        *loss,
+        f"{'Synthetic data' if audit['synthetic'] else 'Data'}: {audit['kept']:,} images of "
+        f"{audit['kept_patients']:,} patients{splits}; classes {', '.join(audit['classes'])}",
+        *(f"Left out: {count:,} image(s), {reason}" for reason, count in audit["exclusions"].items()),
+        *found.conclusions,
+        *audit["notes"],
+        *audit_warnings(audit | {"synthetic": False})[len(loss) :],
+    ]
+
+
 def announce_dataset(dataset: "Dataset", progress: Progress) -> None:
     """Tell the user which images a sweep uses."""
-    audit, splits = dataset.audit.summary(), dataset.table.split.value_counts()
-    progress.say(
-        f"{'Synthetic data' if audit['synthetic'] else 'Data'}: {audit['kept']:,} images of "
-        f"{dataset.table.patient.nunique():,} patients ({', '.join(f'{n:,} {s}' for s, n in splits.items())}); "
-        f"classes {', '.join(dataset.classes)}"
-    )
-    for reason, count in audit["exclusions"].items():
-        progress.say(f"Left out: {count:,} image(s), {reason}")
-    for note in audit["notes"] + audit_warnings(audit | {"synthetic": False}):
-        progress.say(note)
+    splits = ", ".join(f"{count:,} {name}" for name, count in dataset.table.split.value_counts().items())
+    for line in describe_data(dataset.audit, f" ({splits})"):
+        progress.say(line)

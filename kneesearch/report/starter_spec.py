@@ -22,23 +22,32 @@ def check_free(path: Path) -> None:
         raise InputError(f"{path} exists. Remove it, or name another file with --out.")
 
 
+def seen_from(spec: Path, name: str) -> str:
+    """A file's path from the spec's folder. What is no file here, such as an S3 prefix, stays as it is."""
+    file = Path(name).expanduser()
+    return os.path.relpath(file.resolve(), spec.resolve().parent) if file.exists() else name
+
+
 def write_starter_spec(found: Audit, data: Data, path: Path) -> None:
     summary, kept = found.summary(), found.kept
-    source = Path(data.path).expanduser()
-    counts = summary["class_counts"].values()
-    given = data.model_dump(mode="json", exclude_defaults=True, exclude={"path", "warped_copies", "classes"})
+    counts = {name: int((kept.label == name).sum()) for name in summary["classes"]}
+    given = data.model_dump(mode="json", exclude_defaults=True, exclude={"path", "classes"})
+    given |= {key: seen_from(path, given[key]) for key in ("split", "corrections") if isinstance(given.get(key), str)}
+    if kept.empty:
+        raise InputError(f"{data.path}: every image is left out; `kneesearch audit` says why")
     with atomic(path) as scratch:
         text = render(
             "spec.yaml",
             schema=SCHEMA,
-            path=os.path.relpath(source.resolve(), path.resolve().parent) if source.exists() else data.path,
+            path=seen_from(path, data.path),
+            counts=counts,
             audit=summary,
             classes=data.classes or summary["classes"],
             given=given,
             side=int(kept.width.median()),
             split_given=bool((kept.split != "").any()),
             small=kept.group.nunique() < FEW_PATIENTS,
-            unbalanced=max(counts) >= UNBALANCED * min(counts),
+            unbalanced=max(counts.values()) >= UNBALANCED * min(counts.values()),
             quote=lambda value: json.dumps(value, ensure_ascii=False),
         )
         scratch.write_text(text, encoding="utf-8")

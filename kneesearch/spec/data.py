@@ -28,6 +28,7 @@ class Columns(Section):
     label: str | None = None
     patient: str | None = None
     split: str | None = None
+    side: str | None = None
 
 
 class Data(Section):
@@ -38,11 +39,19 @@ class Data(Section):
     """The classes from least to most severe: a list, or each class with the labels that it merges."""
     patient_pattern: str | None = None
     """A regular expression whose first group finds the patient in an image's path."""
+    patients_in_names: bool = True
+    """Look for patients in the names of files and folders, where nothing else gives them."""
     split: Shares | str | None = None
     """Shares for train, val and test, or the path of a split.csv. Either overrides split folders."""
     folds: Annotated[int, Field(ge=2, le=20)] | None = None
     seed: Seed = 0
     columns: Columns = Columns()
+    sheets: Annotated[list[str], listed] | None = None
+    """The sheets to use, by their paths within the data folder. Left out: all that name its images."""
+    where: dict[str, Annotated[list[str], listed]] = Field(default_factory=dict)
+    """Use only the rows of a sheet that have these values, as in `{READPRJ: 15}`."""
+    corrections: str | None = None
+    """A file that overrules the audit's findings. `kneesearch audit --findings FILE` writes one to edit."""
     warped_copies: bool = True
     """Also search for rotated and cropped copies."""
 

@@ -29,8 +29,11 @@ def json_schema() -> dict[str, Any]:
         for field in (parts[section]["properties"][key] for key in keys):
             forms = field.pop("anyOf", None) or [{"type": field.pop("type"), "items": field.pop("items")}]
             field["anyOf"] = [*forms, forms[0]["items"]]
-    for key in ("classes", "split"):
-        parts["Data"]["properties"][key]["anyOf"] += [{"type": "array"}] + [{"type": "object"}] * (key == "classes")
+    data = parts["Data"]["properties"]
+    data["classes"]["anyOf"] += [{"type": "array"}, {"type": "object"}]
+    data["split"]["anyOf"].append({"type": "array"})
+    data["sheets"]["anyOf"].append({"type": "string"})
+    data["where"]["additionalProperties"] = {"type": ["array", "string", "number"]}
     del parts["Data"]["required"]  # --data may give the path.
     for options in FAMILIES.values():
         parts[options.__name__]["properties"]["family"] = {}

@@ -52,7 +52,7 @@ def read_spec_file(path: Path) -> dict[str, Any]:
         values = parse(file.read(MAX_BYTES + 1))
     if not isinstance(values, dict):
         raise ValueError("a spec holds keys and values, such as 'model: {family: se_transformer}'")
-    for section, key in (("data", "path"), ("data", "split"), ("model", "weights")):
+    for section, key in (("data", "path"), ("data", "split"), ("data", "corrections"), ("model", "weights")):
         named = values[section].get(key) if isinstance(values.get(section), dict) else None
         if isinstance(named, str) and (path.parent / named).exists():
             values[section][key] = str((path.parent / named).resolve())

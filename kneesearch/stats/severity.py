@@ -43,3 +43,35 @@ def by_severity(names: Iterable[str]) -> list[str] | None:
         if None not in ranks and len(set(ranks)) == len(names):
             return [name for _, name in sorted(zip(ranks, names, strict=True))]
     return None
+
+
+def kl_grades(names: list[str]) -> list[int | None]:
+    """The number in each name. Words stand for numbers only where they are those of the Kellgren-Lawrence scale."""
+    keys = [label_key(name) for name in names]
+    is_kl = "doubtful" in keys and all(key in SCALES[0] for key in keys)
+    numbers = [re.findall(r"\d+", key) for key in keys]
+    if is_kl:
+        return [SCALES[0][key] for key in keys]
+    return [int(found[0]) if len(found) == 1 else None for found in numbers]
+
+
+def match_scale(labels: list[str], classes: list[str]) -> dict[str, str]:
+    """The class that each label means, as `2Mild` means `2` or `Mild`. Empty unless each has one of its own."""
+
+    def word(name: str) -> str:
+        text = re.sub(r"[\W\d_]|^(kl|grade|class|g(?=\d))+|grade", "", label_key(name))
+        return {"healthy": "normal", "none": "normal"}.get(text, text)
+
+    def agree(label: str, grade: int | None, name: str, class_grade: int | None) -> bool:
+        one, other = word(label), word(name)
+        if grade is None or class_grade is None:
+            return bool(one) and one == other
+        return grade == class_grade and (not one or not other or one == other or {one, other} == {"mild", "minimal"})
+
+    graded = list(zip(classes, kl_grades(classes), strict=True))
+    found = {
+        label: [name for name, class_grade in graded if agree(label, grade, name, class_grade)]
+        for label, grade in zip(labels, kl_grades(labels), strict=True)
+    }
+    matched = {label: names[0] for label, names in found.items() if len(names) == 1}
+    return matched if len(set(matched.values())) == len(labels) else {}

@@ -17,12 +17,16 @@ from pandas.errors import ParserError, ParserWarning
 from kneesearch.errors import InputError
 from kneesearch.storage.files import atomic
 
-SUFFIXES = (".csv", ".tsv", ".xlsx")
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 30
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 SIGNED_NUMBER = re.compile(r"[-+]\d+\.\d+")
 IsHeader = Callable[[list[str]], bool]
+
+
+class NoHeaderError(InputError):
+    """No row of a table is the header that was looked for."""
 
 
 def header_key(header: str) -> str:
@@ -41,12 +45,12 @@ def read_table(path: Path, is_header: IsHeader, expected: str, numbers: str = "$
         raise InputError(f"{path}: there is no such file")
     try:
         with warnings.catch_warnings(action="error", category=ParserWarning):  # It warns where it drops cells.
-            is_book = path.suffix.lower() == ".xlsx"
+            is_book = path.suffix.lower() in (".xlsx", ".xlsm")
             found = sheets(path, is_header) if is_book else delimited(path, is_header, numbers)
     except (csv.Error, ParserError, ParserWarning, zipfile.BadZipFile, KeyError, OSError) as error:
         raise InputError(f"{path}: not readable as a table: {str(error).strip()}") from None
     if not found:
-        raise InputError(f"{path}: found no header row with {expected}")
+        raise NoHeaderError(f"{path}: found no header row with {expected}")
     if len(found) > 1:
         raise InputError(f"{path}: {len(found)} sheets have {expected}. Keep one, or save it as CSV.")
     header, cells = found[0]

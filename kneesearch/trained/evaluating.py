@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 import torch
 
-from kneesearch.data.audit import Audit, audit, connect, person_key
+from kneesearch.data.audit import Audit, audit
 from kneesearch.data.dataset import Dataset, check_readable
+from kneesearch.data.linking import connect
+from kneesearch.data.patients import FROM_NAMES, person_key
 from kneesearch.data.scan import image_threads, scan
 from kneesearch.errors import InputError
 from kneesearch.progress import Progress
+from kneesearch.report.audit_summary import large_loss
 from kneesearch.report.writing import write_report
 from kneesearch.spec.data import Data
 from kneesearch.stats.predictions import load_predictions
@@ -35,7 +38,10 @@ def overlap(own: Dataset, other: Audit, warped: bool, progress: Progress) -> pd.
     copies = scan(paths, warped, progress).copies
     linked = connect([pair[0] for pair in copies], [pair[1] for pair in copies], [*own.table.pixels, *new.pixels])
     own_copy, new_copy = np.split(linked, [len(own.table)])
-    distinctive = new.known & (person_key(new.patient).str.len() >= DISTINCTIVE_ID)
+    ids = person_key(new.patient)
+    # In a name such as patient00017, only the number is the id.
+    ids = ids.mask(new.patient_from == FROM_NAMES, ids.str.replace(r"^\D+0*(?=\d)", "", regex=True))
+    distinctive = new.known & (ids.str.len() >= DISTINCTIVE_ID)
 
     def meets(rows: np.ndarray) -> pd.Series:
         same_person = distinctive & person_key(new.patient).isin(person_key(own.table.patient[rows]))
@@ -75,6 +81,8 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
         raise InputError(f"data.classes must be the sweep's, in this order: {', '.join(found.classes)}")
     other = audit(data, progress, external=True)
     check_readable(other, data.path)
+    for line in [*large_loss(other.summary()), *other.conclusions, *other.listing.notes]:
+        progress.say(line)
     met = overlap(
         load_sweep_data(sweep, training_data, "--training-data", progress), other, data.warped_copies, progress
     )
@@ -89,11 +97,12 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
         rows.append(read_own_csv(sweep.path(VALIDATION)).assign(split="val"))
     predictions = load_predictions(pd.concat(rows).astype({"seed": str}), found.ordered)
     again = int((met.tested & ~met.seen).sum())
-    reasons = [f"{again:,} of these images, or their patients, are in the sweep's own test set"] * bool(again)
+    reasons = [f"{again:,} of these images, or their patients, are in the sweep's own test set"] if again else []
     results = analyse(predictions, replace(found.analysis, subgroups=[], exploratory=reasons))
     overlapping = [{"image": name, "reason": "overlaps the training data"} for name in other.kept.image[met.seen]]
     excluded = pd.DataFrame([*other.findings["exclusions"], *overlapping], columns=["image", "reason"])
     summary = other.summary() | {"exclusions": dict(Counter(excluded.reason)), "kept": len(kept)}
+    results["notes"] += other.listing.notes
     if overlapping:
         results["notes"].append(f"{len(overlapping):,} image(s) overlap the sweep's training data, and were left out.")
     results |= {"name": f"{found.spec.name} on external data", "external": True, "audit": summary}

@@ -1,21 +1,78 @@
-"""Finding a finished sweep's own data again."""
+"""Finding a finished sweep's own data again, from what the sweep stored and not by a new audit."""
 
+from pathlib import Path
+
+import pandas as pd
+
+from kneesearch.data.audit import Audit
 from kneesearch.data.dataset import Dataset, load_dataset
+from kneesearch.data.folders import walk
+from kneesearch.data.images import pixel_digest, read_image
+from kneesearch.data.listing import Listing
+from kneesearch.data.phantoms import MARKER
+from kneesearch.data.scan import image_threads
+from kneesearch.data.sources import local_path
+from kneesearch.data.split import fold_rows
 from kneesearch.errors import InputError
 from kneesearch.progress import Progress
-from kneesearch.trained.catalogue import Finished
+from kneesearch.storage.tables import SUFFIXES, read_own_csv
+from kneesearch.trained.catalogue import Catalogue, Finished
+
+SPLIT_COLUMNS = ["image", "patient", "label", "split"]
+
+
+def stored_split(sweep: Finished) -> pd.DataFrame | None:
+    """The sweep's split.csv, or None if it is gone or no longer has the form in which it was written."""
+    try:
+        table = read_own_csv(sweep.path("split.csv"))
+    except (OSError, ValueError):
+        return None
+    if list(table) != SPLIT_COLUMNS or table.empty:
+        return None
+    whole = table.label.isin(sweep.catalogue.classes) & table.split.str.fullmatch(r"train|val|test|fold\d+")
+    return table if whole.all() else None
+
+
+def root_of(images: pd.Series, source: Path) -> Path | None:
+    """The folder from which these names lead to files: the data's own, or that of a manifest within it."""
+    top = source.parent if source.is_file() else source
+    homes = {(top / name).parent for name in walk(top)[1] if name.lower().endswith(SUFFIXES)}
+    return next((root for root in [top, *sorted(homes)] if all((root / name).is_file() for name in images)), None)
+
+
+def rebuild(table: pd.DataFrame, root: Path, found: Catalogue, progress: Progress) -> Dataset:
+    """Its `audit` holds the images that the sweep used, and none of the findings."""
+
+    def examine(image: str) -> tuple[str, bool]:
+        pixels = read_image(root / image)
+        return pixel_digest(pixels), found.polarity.is_negative(pixels)
+
+    with image_threads() as pool:
+        facts = list(progress.track("Reading the sweep's images", pool.map(examine, table.image), len(table)))
+    table = table.join(pd.DataFrame(facts, columns=["pixels", "negative"])).assign(group=table.patient, excluded="")
+    table = table.sort_values(["pixels", "image"], ignore_index=True)
+    data = found.spec.data
+    listing = Listing(root, table, {}, found.classes, found.ordered, (root / MARKER).exists())
+    audit = Audit(listing, table, data.warped_copies, found.polarity)
+    return Dataset(audit, table, fold_rows(table, data.seed), data.image_size)
 
 
 def load_sweep_data(sweep: Finished, moved_to: str | None, option: str, progress: Progress) -> Dataset:
     """The very data that the sweep used. `option` is how the user can say where it is now."""
-    data = sweep.catalogue.spec.data
+    found = sweep.catalogue
+    data = found.spec.data.model_copy(update={"path": moved_to or found.spec.data.path})
     try:
-        dataset = load_dataset(data.model_copy(update={"path": moved_to or data.path}), progress)
+        table = stored_split(sweep)
+        if table is not None and (root := root_of(table.image, local_path(data.path))):
+            dataset = rebuild(table, root, found, progress)
+            if dataset.fingerprint == found.fingerprint:
+                return dataset
+        dataset = load_dataset(data, progress, found.spec.report.subgroups)  # split.csv was edited, or files renamed.
     except InputError as error:
         raise InputError(f"the sweep's own data is needed, and {option} says where it is: {error}") from None
-    if dataset.fingerprint != sweep.catalogue.fingerprint:
+    if dataset.fingerprint != found.fingerprint:
         raise InputError(
-            f"{moved_to or data.path} does not hold the images, labels and split that the sweep used. "
-            f"Name those with {option}."
+            f"{data.path} does not hold the images, labels and split that the sweep used. Name those with {option}. "
+            "If you have edited the sweep's split.csv, put it back as it was."
         )
     return dataset

@@ -1,0 +1,18 @@
+"""What the decoders of all formats share."""
+
+import numpy as np
+
+MAX_PIXELS = 80_000_000
+
+
+def check_pixels(count: int) -> None:
+    if count > MAX_PIXELS:
+        raise ValueError(f"its {count:,} pixels pass the limit of {MAX_PIXELS:,}")
+
+
+def stretch(values: np.ndarray) -> np.ndarray:
+    """The values' own range as 0-255."""
+    values = np.nan_to_num(values.astype(np.float32), copy=False)
+    values -= values.min()
+    values *= 255 / (values.max() or 1)
+    return values.round().astype(np.uint8)

@@ -1,0 +1,51 @@
+"""SIFT keypoints of a thumbnail, in a short form that is the same for a mirrored or inverted copy."""
+
+import cv2
+import numpy as np
+
+from kneesearch.data.anatomy import Picture, square
+
+DIMENSIONS = 24
+
+# A SIFT descriptor has 4 x 4 cells of 8 directions. Mirroring or inverting the image only reorders them.
+_CELLS = np.arange(128).reshape(4, 4, 8)
+MIRRORED = _CELLS[::-1, :, -np.arange(8)].ravel()
+INVERTED = _CELLS[::-1, ::-1].ravel()
+
+
+def keypoints(thumbnail: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """The strongest keypoints inside the anatomy: rows of x, y, size and angle, and their descriptors."""
+    inside = cv2.erode(Picture.of(thumbnail).mask, square(7))
+    sift = cv2.SIFT_create(2 * most, contrastThreshold=0.004, enable_precise_upscale=True)
+    found, descriptors = sift.detectAndCompute(thumbnail, inside)
+    if not found:
+        return np.zeros((0, 4), np.float32), np.zeros((0, 128), np.uint8)
+    # Large keypoints outlast blur and zoom.
+    strongest = np.argsort([-point.response * point.size for point in found], kind="stable")[:most]
+    frames = np.array([(*point.pt, point.size, np.radians(point.angle)) for point in found], np.float32)
+    return frames[strongest], descriptors[strongest].astype(np.uint8)
+
+
+def principal_axes(values: np.ndarray) -> np.ndarray:
+    values = values - values.mean(0)
+    return np.linalg.eigh(values.T @ values)[1][:, ::-1]
+
+
+class Compressor:
+    """Shortens descriptors, after reordering each so that it is the same for a mirrored or inverted copy."""
+
+    def __init__(self, sample: np.ndarray):
+        x = np.sqrt(sample, dtype=np.float32)
+        both = x + x[:, MIRRORED]
+        self.tells_inversion = principal_axes(both - both[:, INVERTED])[:, 0]
+        x = self._reorder(x, self.tells_inversion, INVERTED)
+        self.tells_mirror = principal_axes(x - x[:, MIRRORED])[:, 0]
+        self.axes = principal_axes(self._reorder(x, self.tells_mirror, MIRRORED))[:, :DIMENSIONS]
+
+    @staticmethod
+    def _reorder(x: np.ndarray, axis: np.ndarray, order: np.ndarray) -> np.ndarray:
+        return np.where((x @ axis < 0)[:, None], x[:, order], x)
+
+    def __call__(self, descriptors: np.ndarray) -> np.ndarray:
+        x = self._reorder(np.sqrt(descriptors, dtype=np.float32), self.tells_inversion, INVERTED)
+        return self._reorder(x, self.tells_mirror, MIRRORED) @ self.axes

@@ -1,0 +1,76 @@
+"""Which images belong together, as copies or as one patient's, and which must therefore be left out."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from kneesearch.data.corrections import corrected_copies
+from kneesearch.data.listing import UNKNOWN_PATIENT
+from kneesearch.data.names import ROBOFLOW
+from kneesearch.data.patients import named, person_key
+
+
+def differ(table: pd.DataFrame, within: str, column: str) -> pd.Series:
+    """The rows whose group holds more than one value of `column`."""
+    return table.groupby(within)[column].transform("nunique") > 1
+
+
+def connect(one: Any, other: Any, ask: Any) -> np.ndarray:
+    """The connected component of each name in `ask`, given links between the names `one` and `other`."""
+    codes, names = pd.factorize(np.array([*one, *other, *ask], dtype=object))
+    starts, ends, asked = np.split(codes, [len(one), 2 * len(one)])
+    graph = coo_array((np.ones(len(starts), bool), (starts, ends)), shape=(len(names), len(names)))
+    return connected_components(graph, directed=False)[1][asked]
+
+
+def copies_by_name(table: pd.DataFrame, shown: pd.Series) -> list[list[str]]:
+    """Roboflow's copies of one source differ only after `.rf.`. They keep its label, so another label is a namesake."""
+    names = table.image.str.rpartition("/")[2]
+    exported = names.map(ROBOFLOW.search).notna()
+    sources = names[exported].map(lambda name: name.rpartition(".rf.")[0])
+    first = shown[exported].groupby([sources, table.given_label[exported]]).transform("first")
+    return [[one, other] for one, other in zip(shown[exported], first, strict=True) if one != other]
+
+
+def link(table: pd.DataFrame, copies: list[list[str]]) -> pd.DataFrame:
+    """Add `copy`, `known` and `group`. Where the patient is unknown, each group of copies counts as one."""
+    shown = table.pixels.where((table.error == "") & ~table.blank, "file:" + table.image)
+    pairs = corrected_copies(copies + copies_by_name(table, shown), shown, table.said_copies)
+    table = table.assign(patient=table.patient.mask(table.said_patient != "", named(table.said_patient)))
+    table["copy"] = connect([pair[0] for pair in pairs], [pair[1] for pair in pairs], shown)
+    table["known"] = table.patient != ""
+    stand_in = UNKNOWN_PATIENT + shown.sort_values().groupby(table["copy"]).transform("first")
+    table["patient"] = table.patient.where(table.known, stand_in)
+    person = person_key(table.patient)
+    table["group"] = connect(person, table["copy"], person)
+    return table
+
+
+def exclusions(table: pd.DataFrame) -> pd.Series:
+    """Why each image is left out. A given test set stays whole; what leaks into it is dropped elsewhere."""
+    reasons = pd.Series("", table.index, dtype=object)
+    protected = table.split == "test"
+    tested = protected & (table.said_use != "no")
+    doubted = table.said_use != "yes"  # The user can overrule every reason but a leak.
+
+    def exclude(rows: pd.Series, reason: str) -> None:
+        reasons[rows & ~protected & (reasons == "")] = reason
+
+    reasons[table.error != ""] = "unreadable"
+    reasons[table.said_use == "no"] = "by the corrections file"
+    exclude(table.blank & doubted, "blank")
+    exclude(
+        differ(table[table.said_use != "no"], "copy", "label").reindex(table.index, fill_value=False) & doubted,
+        "copies have different labels",
+    )
+    exclude(table["copy"].isin(table["copy"][tested]), "copy of a test image")
+    exclude(table.group.isin(table.group[tested]), "patient is in the test set")
+    for held_out in sorted(set(table.split) - {"", "train", "test"}):
+        inside = (table.split == held_out) & (reasons == "")
+        leaking = table.group.isin(table.group[inside]) & (table.split != held_out)
+        exclude(leaking, f"patient or copy is in {held_out}")
+    exclude(table.pixels.where(reasons == "").duplicated() & doubted, "exact copy")
+    return reasons

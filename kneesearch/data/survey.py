@@ -1,0 +1,117 @@
+"""Comparing all the images of a data set with each other, for copies and inverted images."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kneesearch.data.anatomy import anatomy_box, box_in_frame, with_area
+from kneesearch.data.copies import CopyJudge, alike, frame_to_frame
+from kneesearch.data.images import THUMBNAIL, thumbnail_of
+from kneesearch.data.polarity import find_inverted, limb_brightness
+from kneesearch.data.texture import SKETCH_SHAPE, nearest, sketch
+from kneesearch.data.warped_copies import Candidate, KeypointIndex
+from kneesearch.progress import Progress
+
+
+@dataclass(frozen=True)
+class Glance:
+    """What is kept of an image once it is decoded. All but `frame` and `box` is of its trimmed part."""
+
+    thumbnail: np.ndarray
+    sketch: np.ndarray
+    brightness: float
+    frame: np.ndarray | None
+    """The sketch of the whole image, if it was trimmed."""
+    box: np.ndarray
+
+    @classmethod
+    def at(cls, image: np.ndarray) -> "Glance":
+        box = anatomy_box(image)
+        part = image[box]
+        small = thumbnail_of(part)
+        frame = None if part.shape == image.shape else sketch(thumbnail_of(image))
+        thumbnail = small if len(set(part.shape)) == 1 else with_area(part, THUMBNAIL)
+        return cls(thumbnail, sketch(small), limb_brightness(small), frame, box_in_frame(box, image.shape))
+
+
+class Thumbnails(Sequence[np.ndarray]):
+    """Kept in a file, so that memory does not grow with them."""
+
+    def __init__(self, path: Path):
+        self.path = path
+        self.shapes: list[tuple[int, ...]] = []
+        self.offsets = [0]
+
+    def append(self, thumbnail: np.ndarray) -> None:
+        with self.path.open("ab") as file:
+            file.write(thumbnail.tobytes())
+        self.shapes.append(thumbnail.shape)
+        self.offsets.append(self.offsets[-1] + thumbnail.size)
+
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+    def __getitem__(self, index: Any) -> Any:
+        start, stop = self.offsets[index : index + 2]
+        return np.fromfile(self.path, np.uint8, stop - start, offset=start).reshape(self.shapes[index])
+
+
+class Survey:
+    """Add each of up to `most` images, then ask for the inverted ones and the copies. Images go by their number."""
+
+    def __init__(self, most: int, scratch: Path):
+        self.thumbnails = Thumbnails(scratch / "thumbnails")
+        self._sketches = np.empty((most, *SKETCH_SHAPE), np.float32)
+        self.brightness: list[float] = []
+        self.frames: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+
+    def add(self, glance: Glance) -> None:
+        image = len(self.thumbnails)
+        self._sketches[image] = glance.sketch
+        self.brightness.append(glance.brightness)
+        if glance.frame is not None:
+            self.frames[image] = glance.frame, glance.box
+        self.thumbnails.append(glance.thumbnail)
+
+    @property
+    def sketches(self) -> np.ndarray:
+        return self._sketches[: len(self.thumbnails)]
+
+    def compare(
+        self, read: Callable[[int], np.ndarray], warped: bool, pool: Executor, progress: Progress
+    ) -> tuple[np.ndarray, list[tuple[int, int]]]:
+        """Whether each image is inverted, and the pairs of copies."""
+        neighbours = nearest(self.sketches)
+        # A change of tone moves the edge of the trimmed part, so trimmed images are also compared as wholes.
+        framed = {image: row for row, image in enumerate(self.frames)}
+        images_of_frames = list(framed)
+        frames = np.array([frame for frame, _ in self.frames.values()], np.float32).reshape(-1, *SKETCH_SHAPE)
+        frame_neighbours = nearest(frames)
+        index = KeypointIndex(self.thumbnails, self.thumbnails.shapes, pool, progress) if warped else None
+        judge = CopyJudge(self.thumbnails, read)
+
+        def same_anatomy(image: int) -> Iterator[Candidate]:
+            for other, mirrored in alike(neighbours, image, self.sketches):
+                yield other, frame_to_frame(np.eye(3), np.eye(3), mirrored)
+
+        def same_frame(image: int) -> Iterator[Candidate]:
+            for row, mirrored in alike(frame_neighbours, framed[image], frames):
+                other = images_of_frames[row]
+                yield other, frame_to_frame(self.frames[image][1], self.frames[other][1], mirrored)
+
+        def copies_of(image: int) -> list[tuple[int, int]]:
+            searches: list[Iterable[Candidate]] = [same_anatomy(image)]
+            if image in framed:
+                searches.append(same_frame(image))
+            if index:
+                searches += index.candidates(image)
+            return judge.copies_of(image, searches)
+
+        count = len(self.thumbnails)
+        found = progress.track("Looking for copies", pool.map(copies_of, range(count)), count)
+        pairs = sorted({(min(pair), max(pair)) for pairs in found for pair in pairs})
+        return find_inverted(neighbours, np.array(self.brightness)), pairs
