@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from kneesearch.data.groupings import could_be_patients, has_repeats, nested
-from kneesearch.errors import InputError, suggest
+from kneesearch.errors import InputError
 from kneesearch.spec.data import Columns
 from kneesearch.storage.tables import header_key
 
@@ -56,14 +56,6 @@ def only(found: list[str], role: str, path: Path) -> str | None:
 
 def find_column(role: str, cells: pd.DataFrame, columns: Columns, path: Path) -> str | None:
     return only(next(iter(tiers(role, list(cells), columns)), []), role, path)
-
-
-def header_named(name: str, headers: list[str], key: str, where: object) -> str:
-    """The header that the spec's `key` calls `name`, in any spelling."""
-    for header in headers:
-        if header_key(header) == header_key(name):
-            return header
-    raise InputError(f"{key}: {where} has no column '{name}'. {suggest(name, headers)}")
 
 
 def patient_column(cells: pd.DataFrame, taken: set[str | None], columns: Columns, path: Path) -> str | None:

@@ -12,11 +12,14 @@ from kneesearch.data.warped_copies import Candidate
 
 WORTH_A_LOOK = 0.80
 """The correlation of two sketches from which their images are candidates."""
-PROMISING = 0.6
+PROMISING = 0.5
 """The likeness of two thumbnails from which the full images are compared."""
-SAME = {448: 0.5, 224: 0.65}
-"""For each size of the anatomy, as the side of a square, the likeness from which two images are copies. The smaller
-size serves small images, and those that were enlarged or have lost their finest grain."""
+SIDES = (224, 448)
+"""The sizes at which the anatomy is compared, as sides of a square. No image is enlarged to them. The smaller one
+serves copies that have lost their finest grain."""
+SAME = {128: 0.72, 224: 0.6, 448: 0.5}
+"""The likeness from which two images are copies, by the size of the smaller. Different knees are more alike the
+coarser they are seen."""
 MOST_MISSES = 2
 """An image's candidates come with the likeliest first, and are given up after so many have failed."""
 
@@ -45,7 +48,7 @@ class CopyJudge:
     def __init__(self, thumbnails: Sequence[np.ndarray], read: Callable[[int], np.ndarray]):
         def details(image: int) -> dict[int, Picture]:
             pixels = trim(read(image))
-            return {side: Picture.of(with_area(pixels, min(side, np.sqrt(pixels.size)))) for side in SAME}
+            return {side: Picture.of(with_area(pixels, min(side, np.sqrt(pixels.size)))) for side in SIDES}
 
         self.small = lru_cache(256)(lambda image: Picture.of(thumbnails[image]))
         self.details = lru_cache(128)(details)
@@ -54,13 +57,14 @@ class CopyJudge:
         match = compare(self.small(one), self.small(other), warp, hopeless=PROMISING / 2)
         if match.likeness < PROMISING:
             return False
-        for side in sorted(SAME):
+        for side in SIDES:
             first, second = self.details(one)[side], self.details(other)[side]
-            if side > min(SAME) and min(first.pixels.size, second.pixels.size) < (0.9 * side) ** 2:
-                break
+            seen = np.sqrt(min(first.pixels.size, second.pixels.size))
             match = compare(first, second, match.warp)
-            if match.likeness >= SAME[side]:
+            if match.likeness >= np.interp(seen, list(SAME), list(SAME.values())):
                 return True
+            if max(first.pixels.size, second.pixels.size) < (side - 1) ** 2:
+                break
         return False
 
     def copies_of(self, image: int, searches: Iterable[Iterable[Candidate]]) -> list[tuple[int, int]]:

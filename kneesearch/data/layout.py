@@ -5,14 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from kneesearch.data.columns import header_named
 from kneesearch.data.folders import MOST_GRADES, from_folders, split_in, split_name, walk
 from kneesearch.data.manifest import Manifest
 from kneesearch.data.sheet import EXPECTED
 from kneesearch.data.sheet_search import read_manifests, sheets_among
 from kneesearch.data.sides import side_in
 from kneesearch.data.sources import local_path
-from kneesearch.errors import InputError, some
+from kneesearch.errors import InputError
 from kneesearch.spec.data import Data
 from kneesearch.stats.severity import label_key
 from kneesearch.storage.tables import SUFFIXES
@@ -52,16 +51,6 @@ def merge(manifests: list[Manifest], with_labels: bool) -> pd.DataFrame:
     return rows.where(rows != "").groupby("image").first().fillna("").astype(object).reset_index()
 
 
-def check_named_columns(manifests: list[Manifest], data: Data, subgroups: list[str]) -> None:
-    named = [(f"data.columns.{role}", name) for role, name in data.columns if name]
-    named += [("data.where", name) for name in data.where] + [("report.subgroups", name) for name in subgroups]
-    headers = [header for manifest in manifests for header in manifest.sheet.cells]
-    for key, name in named:
-        if not manifests:
-            raise InputError(f"{key} needs a manifest, but no sheet in {data.path} names its images")
-        header_named(name, headers, key, some(manifest.sheet.path for manifest in manifests))
-
-
 def class_folders(root: Path, images: list[str], data: Data) -> pd.DataFrame | InputError:
     """The images with the labels that their folders give, or why the folders give none."""
     known = {label_key(label) for labels in (data.classes or {}).values() for label in labels}
@@ -94,7 +83,6 @@ def read_layout(data: Data, subgroups: list[str]) -> Layout:
         if manifests:
             raise InputError(f"{manifests[0].sheet.path}: found no header row with {EXPECTED}")
         raise InputError(" ".join([str(folders), *(f"A sheet could not be used: {why}" for why in refusals[:2])]))
-    check_named_columns(manifests, data, subgroups)
     passed_over = next((str(why) for why in refusals if why.may_hold_patients), "")
     conclusions = [text for manifest in manifests for text in manifest.conclusions]
     skipped = {name: "file is missing" for manifest in manifests for name in manifest.missing}

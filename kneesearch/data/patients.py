@@ -44,9 +44,9 @@ def find_patients(table: pd.DataFrame, data: Data) -> tuple[pd.DataFrame, list[s
     if data.patients_in_names and (doubtful & (in_names == "") & (table.error == "")).any():
         in_names = in_names.where(in_names != "", patients_in_names(table.image, table.given_label, table.split))
     # An image that a sheet forgot joins the patient whom the sheet gives to its namesakes.
-    namesakes = patients[~doubtful].groupby(in_names[~doubtful]).first()
+    namesakes = patients[~doubtful].groupby(in_names[~doubtful]).first().to_dict()
     taken = doubtful & (in_names != "") & ((patients == "") | has_repeats(in_names))
-    patients = patients.mask(taken, in_names.map(namesakes).fillna(in_names))
+    patients = patients.mask(taken, in_names.map(lambda id_: namesakes.get(id_, id_)))
     origin = pd.Series("", table.index, dtype=object).mask(dicom != "", "the DICOM headers")
     origin = origin.mask(taken, FROM_NAMES).mask(given != "", "given")
 

@@ -49,7 +49,13 @@ def repeats_like_patients(ids: pd.Series, table: pd.DataFrame) -> bool:
     rows = table.assign(id=ids)[ids != ""]
     if rows[rows.marks != ()].groupby("id").marks.nunique().gt(1).sum() >= 2:
         return True
-    if (rows.groupby(["id", "label"]).stem.transform("nunique") > 1).mean() >= ENOUGH_REPEATS:
+
+    def share_with_siblings(stems: pd.Series) -> float:
+        return (stems.groupby([rows.id, rows.label]).transform("nunique") > 1).mean()
+
+    # A few names such as 21 and 21n come from two counted lots that were poured into one folder.
+    unlettered = rows.stem.str.replace(r"(?<=\d)[a-z]+$", "", regex=True)
+    if share_with_siblings(unlettered) >= ENOUGH_REPEATS or share_with_siblings(rows.stem) >= 0.5:
         return True
     # One name under two grades: files are counted from 1 in every folder, while a patient's id is met here and there.
     numbers = pd.to_numeric(rows.id.str.extract(r"(\d{1,15})\D*$")[0])
