@@ -14,7 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image
-from planted_copies import PLAIN, WARPED
+from planted_copies import PLAIN, STRONG, WARPED
 from processes import check, timed
 
 # The KL set files one radiograph under both of these patients.
@@ -26,14 +26,14 @@ def kl(scratch, path):
     print(f"{again.printed}Peak memory: {whole.peak_mb:.0f} MB")
     return [
         check("seconds, cold, with --quick", quick.seconds, 20),
-        check("seconds more for rotated and cropped copies", whole.seconds - quick.seconds, 180),
+        check("seconds, cold", whole.seconds, 40),
         check("seconds, again", again.seconds, 3),
     ]
 
 
 def planted(scratch, path):
     data = Path(shutil.copytree(path, scratch / "data"))
-    rng, edits = np.random.default_rng(1), PLAIN | WARPED
+    rng, edits = np.random.default_rng(1), PLAIN | WARPED | STRONG
     originals = [path for path in sorted(data.rglob("*.jpg")) if not path.name.startswith(KNOWN_COPIES)]
     pairs = {kind: set() for kind in edits}
     for number, original in enumerate(rng.choice(originals, 100 * len(edits), replace=False)):
@@ -43,7 +43,8 @@ def planted(scratch, path):
         pairs[kind].add(frozenset(image.relative_to(data).as_posix() for image in (original, copy)))
     groups = json.loads(timed("audit", data, "--json", cache=scratch).printed)["duplicate_groups"]
     found = {frozenset(group) for group in groups if not all(Path(i).name.startswith(KNOWN_COPIES) for i in group)}
-    met = [check(f"missed of 100 {kind}", len(own - found), 5 * (kind in WARPED)) for kind, own in pairs.items()]
+    allowed = dict.fromkeys(PLAIN, 0) | dict.fromkeys(WARPED | STRONG, 5)
+    met = [check(f"missed of 100 {kind}", len(own - found), allowed[kind]) for kind, own in pairs.items()]
     return [*met, check("false merges", len(found.difference(*pairs.values())), 0)]
 
 

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from kneesearch.data.anatomy import Picture, scaling, square, with_area
-from kneesearch.data.texture import texture
+from kneesearch.data.texture import blur, texture, unit
 
 TILE = 12
 FEWEST_TILES = 12
@@ -106,3 +106,12 @@ def compare(one: Picture, other: Picture, warp: np.ndarray, hopeless: float = 0)
             break
         moving = step @ moving
     return best
+
+
+def tone_correlation(one: Picture, other: Picture, warp: np.ndarray) -> float:
+    """How the smoothed grey levels of two aligned pictures correlate within their anatomy, in either polarity."""
+    moving, size = in_pixels(warp, one.pixels, other.pixels)[:2], other.pixels.shape[::-1]
+    moved = cv2.warpAffine(one.pixels, moving, size, borderMode=cv2.BORDER_REPLICATE)
+    shared = cv2.erode(cv2.warpAffine(one.mask, moving, size, flags=cv2.INTER_NEAREST) & other.mask, square(7)) > 0
+    first, second = (unit(blur(each.astype(np.float32), 1.5)[shared]) for each in (moved, other.pixels))
+    return abs(float(first @ second))

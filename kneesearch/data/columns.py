@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from kneesearch.data.folders import MOST_GRADES
 from kneesearch.data.groupings import could_be_patients, has_repeats, nested
 from kneesearch.errors import InputError
 from kneesearch.spec.data import Columns
 from kneesearch.storage.tables import header_key
 
-NUMBER = r"(id|no|nr|num|number|code|identifier)"
+NUMBER = r"(id|no|nr|num|number|nummer|numero|code|identifier)"
 PATIENT = rf"{NUMBER}?(patient|subject|subj|participant|pat|pt|person|case|pa[cz]iente|proband)(en)?{NUMBER}?|pid|mrn"
 FILE_HEADERS = (
     r"(image|img|file|relative|rel|dicom)?(file)?path",
@@ -58,15 +59,22 @@ def find_column(role: str, cells: pd.DataFrame, columns: Columns, path: Path) ->
     return only(next(iter(tiers(role, list(cells), columns)), []), role, path)
 
 
+def looks_like_ids(cells: pd.Series) -> bool:
+    """Codes, or plain numbers that nearly all occur equally often, which ages and weights do not."""
+    sizes = cells.value_counts().value_counts(normalize=True)
+    regular = (
+        sizes.index[0] > 1 and sizes.iloc[0] > 0.85 and cells.nunique() > MOST_GRADES and cells.str.isdigit().all()
+    )
+    return could_be_patients(cells) and (regular or cells.str.fullmatch(ID_CELL).mean() > 0.9)
+
+
 def patient_column(cells: pd.DataFrame, taken: set[str | None], columns: Columns, path: Path) -> str | None:
     """The column that is headed as the patient's, or else one of ids that repeat as a patient's would."""
     found = next(iter(tiers("patient", list(cells), columns)), [])
     if not found:
         free = [header for header in cells if header not in taken and not re.search(OTHERS_ID, header_key(header))]
         repeating = [h for h in free if has_repeats(cells[h]) and could_be_patients(cells[h], fewest=2)]
-        found = id_headers(repeating) or [
-            h for h in repeating if could_be_patients(cells[h]) and cells[h].str.fullmatch(ID_CELL).mean() > 0.9
-        ]
+        found = id_headers(repeating) or [h for h in repeating if looks_like_ids(cells[h])]
     # A patient's id holds all the ids of their studies and knees.
     widest = [one for one in found if all(nested(cells[other], cells[one]) for other in found)]
     return only(sorted(widest, key=lambda h: (cells[h] == "").sum())[:1] or found, "patient", path)

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from kneesearch.data.alignment import compare
+from kneesearch.data.alignment import compare, tone_correlation
 from kneesearch.data.anatomy import Picture, trim, with_area
 from kneesearch.data.texture import Neighbours
 from kneesearch.data.warped_copies import Candidate
@@ -20,6 +20,8 @@ serves copies that have lost their finest grain."""
 SAME = {128: 0.72, 224: 0.6, 448: 0.5}
 """The likeness from which two images are copies, by the size of the smaller. Different knees are more alike the
 coarser they are seen."""
+SAME_TONES = 0.9993
+"""Strong compression wipes out the grain of a small, smooth image, but leaves its grey levels as alike as this."""
 MOST_MISSES = 2
 """An image's candidates come with the likeliest first, and are given up after so many have failed."""
 
@@ -57,6 +59,7 @@ class CopyJudge:
         match = compare(self.small(one), self.small(other), warp, hopeless=PROMISING / 2)
         if match.likeness < PROMISING:
             return False
+        rough = match.warp
         for side in SIDES:
             first, second = self.details(one)[side], self.details(other)[side]
             seen = np.sqrt(min(first.pixels.size, second.pixels.size))
@@ -65,10 +68,11 @@ class CopyJudge:
                 return True
             if max(first.pixels.size, second.pixels.size) < (side - 1) ** 2:
                 break
-        return False
+        return seen < 0.9 * max(SIDES) and tone_correlation(self.small(one), self.small(other), rough) >= SAME_TONES
 
-    def copies_of(self, image: int, searches: Iterable[Iterable[Candidate]]) -> list[tuple[int, int]]:
-        found: set[int] = set()
+    def copies_of(self, image: int, searches: Iterable[Iterable[Candidate]], known: set[int]) -> set[int]:
+        """The `known` copies of an image, and the candidates that are confirmed."""
+        found = set(known)
         for candidates in searches:
             misses = 0
             for other, warp in candidates:
@@ -76,4 +80,4 @@ class CopyJudge:
                     found.add(other)
                 elif (misses := misses + 1) == MOST_MISSES:
                     break
-        return [(image, other) for other in sorted(found)]
+        return found

@@ -15,8 +15,8 @@ INVERTED = _CELLS[::-1, ::-1].ravel()
 
 def keypoints(thumbnail: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """The strongest keypoints inside the anatomy: rows of x, y, size and angle, and their descriptors."""
-    inside = cv2.erode(Picture.of(thumbnail).mask, square(7))
-    sift = cv2.SIFT_create(2 * most, contrastThreshold=0.004, enable_precise_upscale=True)
+    inside = cv2.erode(Picture.of(thumbnail).mask, square(5))
+    sift = cv2.SIFT_create(most * 3 // 2, contrastThreshold=0.004, enable_precise_upscale=True)
     found, descriptors = sift.detectAndCompute(thumbnail, inside)
     if not found:
         return np.zeros((0, 4), np.float32), np.zeros((0, 128), np.uint8)

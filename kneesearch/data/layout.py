@@ -7,11 +7,10 @@ import pandas as pd
 
 from kneesearch.data.folders import MOST_GRADES, from_folders, split_in, split_name, walk
 from kneesearch.data.manifest import Manifest
-from kneesearch.data.sheet import EXPECTED
 from kneesearch.data.sheet_search import read_manifests, sheets_among
 from kneesearch.data.sides import side_in
 from kneesearch.data.sources import local_path
-from kneesearch.errors import InputError
+from kneesearch.errors import InputError, some
 from kneesearch.spec.data import Data
 from kneesearch.stats.severity import label_key
 from kneesearch.storage.tables import SUFFIXES
@@ -81,7 +80,11 @@ def read_layout(data: Data, subgroups: list[str]) -> Layout:
     labelled = [manifest for manifest in manifests if manifest.gives("label")]
     if isinstance(folders, InputError) and not labelled:
         if manifests:
-            raise InputError(f"{manifests[0].sheet.path}: found no header row with {EXPECTED}")
+            headers = some(manifests[0].sheet.cells, 12)
+            raise InputError(
+                f"{manifests[0].sheet.path}: no label was found in its columns ({headers}), and there are no class "
+                "folders. Name the column in data.columns.label."
+            )
         raise InputError(" ".join([str(folders), *(f"A sheet could not be used: {why}" for why in refusals[:2])]))
     passed_over = next((str(why) for why in refusals if why.may_hold_patients), "")
     conclusions = [text for manifest in manifests for text in manifest.conclusions]

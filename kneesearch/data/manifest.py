@@ -9,6 +9,7 @@ from kneesearch.data.columns import one_hot_labels, patient_column
 from kneesearch.data.folders import split_name
 from kneesearch.data.row_files import find_row_files
 from kneesearch.data.sheet import Sheet, decoded_label
+from kneesearch.data.sides import without_sides
 from kneesearch.errors import InputError, some
 from kneesearch.stats.severity import label_key
 from kneesearch.storage.tables import header_key
@@ -42,10 +43,15 @@ def read_manifest(sheet: Sheet, root: Path, images: list[str], subgroups: list[s
     matched = cells.loc[files.index.unique()]
     if one_hot and not label and (marked := one_hot_labels(matched.drop(columns=found.header), path)) is not None:
         labels = marked
-    patient = patient_column(matched, {found.header, label, split}, sheet.columns, path)
+    patient = patient_column(matched.apply(without_sides), {found.header, label, split}, sheet.columns, path)
     if found.by_patient and not sheet.columns.patient:
         patient = patient or found.header
-    rows = {"label": labels, "patient": cells[patient] if patient else blank, "side": sheet.sides(), "split": blank}
+    rows = {
+        "label": labels,
+        "patient": without_sides(cells[patient]) if patient else blank,
+        "side": sheet.sides(),
+        "split": blank,
+    }
     if split:
         rows["split"] = matched[split].map(split_name)
         if (unclear := (rows["split"] == "") & (matched[split] != "")).any():
@@ -57,7 +63,7 @@ def read_manifest(sheet: Sheet, root: Path, images: list[str], subgroups: list[s
                 raise InputError(f"report.subgroups: '{name}' identifies patients, so it cannot be a subgroup")
             rows[f"subgroup:{name}"] = cells[header]
     table = pd.DataFrame(rows, dtype=object).loc[files.index].assign(image=files.to_numpy())
-    table = once_each(table, sheet, {label, split, patient, found.header, sheet.column("side")})
+    table = once_each(table, sheet, {label, split, patient, found.header, sheet.side_column})
 
     conclusions, first = [], table.iloc[0]
     if patient:

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
+from kneesearch.data.folders import MOST_GRADES
 from kneesearch.data.images import SUFFIXES
 from kneesearch.data.sides import side_in
 from kneesearch.stats.severity import label_key
@@ -76,10 +77,12 @@ def files_of_patients(ids: Iterable[str], images: list[str]) -> dict[str, list[t
                     hits[image][place] = key, next(filter(None, (side_in(" ".join(each)) for each in rest)), "")
                     found_at[place].add(key)
     usual = max(found_at, key=lambda place: len(found_at[place]), default=(0, 0))
+    by_chance = len(found_at[usual]) <= min(MOST_GRADES, len(spellings) / 2)
     files = defaultdict(list)
     for image, places in hits.items():
         long = [hit for hit in places.values() if len(spellings[hit[0]][0]) >= LONG_ID]
-        if hit := places.get(usual) or next(iter(long), None):
+        at_usual = places.get(usual)
+        if hit := at_usual if at_usual and (at_usual in long or not by_chance) else next(iter(long), None):
             for id_ in spellings[hit[0]]:
                 files[id_].append((image, hit[1]))
     return files

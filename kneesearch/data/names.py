@@ -29,7 +29,7 @@ def source_name(image: str) -> str:
 def words_of(text: str) -> list[str]:
     """`P012left` is two words, while `site 3` and a hash are one."""
     text = re.sub(r"(?<![a-z])(site|batch|part|grade|kl|class|fold|visit|view)[ _-](?=\d)", r"\1", text)
-    words = []
+    words: list[str] = []
     for word in re.findall(r"[^\W_]+", text):
         ending = None if re.fullmatch(r"[0-9a-f]{8,}", word) else re.fullmatch(r"(\D*\d+)(\D+\d?)", word)
         if parts := ending or re.fullmatch(r"(l|r|left|right)(\d+)", word):

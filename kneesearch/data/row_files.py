@@ -48,7 +48,7 @@ def by_patient(sheet: Sheet, header: str, images: list[str]) -> RowFiles:
 
 
 def check_unambiguous(sheet: Sheet, found: RowFiles, labelled: bool) -> None:
-    side_header, sides = sheet.column("side"), sheet.sides()
+    side_header, sides = sheet.side_column, sheet.sides()
     for line, files in found.files.items():
         where = f"{sheet.path}, line {line}"
         if not found.by_patient and len(files) > 1:
@@ -66,6 +66,8 @@ def check_unambiguous(sheet: Sheet, found: RowFiles, labelled: bool) -> None:
 def find_row_files(sheet: Sheet, labels: pd.Series, root: Path, images: list[str]) -> RowFiles:
     """By a column of file names if there is one, and otherwise by the column that finds the most images."""
     cells, headers = sheet.cells, list(sheet.cells)
+    if any(map(image_suffix, headers)):
+        raise UnrelatedSheetError(f"{sheet.path}: it has no header. Add a first row such as file,label,patient.", True)
     named = tiers("image", headers, sheet.columns)
     patients = next(iter(tiers("patient", headers, sheet.columns)), [])
     sure = [h for h in next(iter(named), []) if re.fullmatch("|".join(FILE_HEADERS), header_key(h))]
@@ -79,10 +81,13 @@ def find_row_files(sheet: Sheet, labels: pd.Series, root: Path, images: list[str
     else:
         ways = [by_name(sheet, header, labels, root, images) for tier in named for header in tier]
         ways += [by_patient(sheet, header, images) for header in patients or id_headers(headers)]
+        if not any(way.images for way in ways):  # Stems under a header in another language.
+            worded = [h for h in headers if cells[h].str.contains(r"[^\W\d]").all()]
+            ways += [way for h in worded if (way := by_name(sheet, h, labels, root, images)).images]
         if not ways:
             raise UnrelatedSheetError(f"{sheet.path}: found no header row with {EXPECTED}")
         # Rows for each knee whose id is a whole file name: left/12.png and right/12.png.
-        found = max(ways, key=lambda way: (len(way.images), way.by_patient and bool(sheet.column("side"))))
+        found = max(ways, key=lambda way: (len(way.images), way.by_patient and bool(sheet.side_column)))
     unmatched = found.files.map(len) == 0
     beside = [image for image in images if (root / image).is_relative_to(sheet.path.parent)] or images
     if unmatched.all() or (unmatched.mean() > 0.5 and len(found.images) < len(beside) / 2):

@@ -36,9 +36,13 @@ class Sheet:
     def column(self, role: str) -> str | None:
         return find_column(role, self.cells, self.columns, self.path)
 
+    @property
+    def side_column(self) -> str | None:
+        return next((tier[0] for tier in tiers("side", list(self.cells), self.columns)), None)
+
     def sides(self) -> pd.Series:
         """`left` or `right` for each row, or nothing where the sheet does not say."""
-        if (header := self.column("side")) is None:
+        if (header := self.side_column) is None:
             return pd.Series("", self.cells.index, dtype=object)
         cells = self.cells[header]
         is_oai = any(re.fullmatch(f"{OAI_GRADE}|readprj", header_key(name)) for name in self.cells)
@@ -78,7 +82,7 @@ def read_cells(path: Path, columns: Columns) -> pd.DataFrame:
         except InputError as error:
             if is_header in sure:
                 raise
-            raise UnrelatedSheetError(str(error), is_header is keyed and path.suffix.lower() != ".txt") from None
+            raise UnrelatedSheetError(str(error), path.suffix.lower() != ".txt") from None
     raise UnrelatedSheetError(f"{path}: found no header row with {EXPECTED}")
 
 

@@ -30,13 +30,17 @@ def is_own_table(sheet: Sheet) -> bool:
     return any(headers <= set(sheet.cells) for headers in OWN_TABLES)
 
 
-def check_named_columns(sheets: list[Sheet], refusals: list[UnrelatedSheetError], data: Data, subgroups: list[str]) -> None:
+def check_named_columns(
+    sheets: list[Sheet], refusals: list[UnrelatedSheetError], data: Data, subgroups: list[str]
+) -> None:
     named = [(f"data.columns.{role}", name) for role, name in data.columns if name]
     named += [("data.where", name) for name in data.where] + [("report.subgroups", name) for name in subgroups]
     headers = [header for sheet in sheets for header in sheet.cells]
     for key, name in named:
         if not sheets:
-            raise InputError(f"{key} needs a manifest, but no sheet in {data.path} names its images. {some(refusals, 1)}")
+            raise InputError(
+                f"{key} needs a manifest, but no sheet in {data.path} names its images. {some(refusals, 1)}"
+            )
         if header_key(name) not in map(header_key, headers):
             where = some(sheet.path for sheet in sheets)
             raise InputError(f"{key}: {where} has no column '{name}'. {suggest(name, headers)}")

@@ -2,6 +2,8 @@
 
 import re
 
+import pandas as pd
+
 WORDS = {
     "left": r"l|lt|lk|left|links|li|gauche|izq|izquierd[ao]|esquerd[ao]|sinistr[ao]|sin|sx|左",
     "right": r"r|rt|rk|right|rechts|re|droite?|der|derech[ao]|direit[ao]|destr[ao]|dex|dx|右",
@@ -19,3 +21,9 @@ def side_in(text: str) -> str:
     """The one side that a text names, as in `1: Right` or `P12_L`. Nothing if it names none or both."""
     sides = set(map(side_of_word, re.findall(r"[^\W\d_]+", text.casefold()))) - {""}
     return sides.pop() if len(sides) == 1 else ""
+
+
+def without_sides(ids: pd.Series) -> pd.Series:
+    """The patients of a column that numbers knees, as `012L` and `012R` do. Any other column stays as it is."""
+    ending = r"(?i)(?<=\d)[ _-]?(?:l|r|left|right)$"
+    return ids.str.replace(ending, "", regex=True) if ids.str.contains(ending).mean() > 0.9 else ids

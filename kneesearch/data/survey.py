@@ -1,5 +1,6 @@
 """Comparing all the images of a data set with each other, for copies and inverted images."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from kneesearch.data.polarity import find_inverted, limb_brightness
 from kneesearch.data.texture import SKETCH_SHAPE, nearest, sketch
 from kneesearch.data.warped_copies import Candidate, KeypointIndex
 from kneesearch.progress import Progress
+
+BATCH = 128
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,7 @@ class Survey:
         frame_neighbours = nearest(frames)
         index = KeypointIndex(self.thumbnails, self.thumbnails.shapes, pool, progress) if warped else None
         judge = CopyJudge(self.thumbnails, read)
+        known: dict[int, set[int]] = defaultdict(set)
 
         def same_anatomy(image: int) -> Iterator[Candidate]:
             for other, mirrored in alike(neighbours, image, self.sketches):
@@ -103,15 +107,21 @@ class Survey:
                 other = images_of_frames[row]
                 yield other, frame_to_frame(self.frames[image][1], self.frames[other][1], mirrored)
 
-        def copies_of(image: int) -> list[tuple[int, int]]:
+        def copies_of(image: int) -> set[int]:
             searches: list[Iterable[Candidate]] = [same_anatomy(image)]
             if image in framed:
                 searches.append(same_frame(image))
             if index:
                 searches += index.candidates(image)
-            return judge.copies_of(image, searches)
+            return judge.copies_of(image, searches, known.get(image, set()))
 
+        # A pair is judged once. Threads learn of each other's pairs between batches, so timing changes nothing.
         count = len(self.thumbnails)
-        found = progress.track("Looking for copies", pool.map(copies_of, range(count)), count)
-        pairs = sorted({(min(pair), max(pair)) for pairs in found for pair in pairs})
+        for start in range(0, count, BATCH):
+            batch = range(start, min(start + BATCH, count))
+            for image, copies in zip(batch, list(pool.map(copies_of, batch)), strict=True):
+                for other in copies:
+                    known[other].add(image)
+            progress.update("Looking for copies", batch.stop, count)
+        pairs = sorted({(min(image, other), max(image, other)) for image in known for other in known[image]})
         return find_inverted(neighbours, np.array(self.brightness)), pairs

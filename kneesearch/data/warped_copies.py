@@ -11,14 +11,16 @@ import cv2
 import numpy as np
 
 from kneesearch.data.alignment import in_sides
-from kneesearch.data.images import THUMBNAIL, thumbnail_of
+from kneesearch.data.images import THUMBNAIL
 from kneesearch.data.keypoints import DIMENSIONS, Compressor, keypoints
 from kneesearch.progress import Progress
 
 KEYPOINTS_IN_ALL = 400_000
-FEWEST_KEYPOINTS, MOST_KEYPOINTS = 48, 128
-MATCHES_PER_KEYPOINT = 6
-MIN_AGREEING = 3
+FEWEST_KEYPOINTS, MOST_KEYPOINTS = 48, 96
+MATCHES_PER_KEYPOINT = 4
+MIN_AGREEING = 4
+SHRINK = 0.8
+"""Keypoints are most of an audit's time, so they are taken from thumbnails that are a little smaller still."""
 CANDIDATES = 12
 OBLONG = 1.25
 """From this ratio of its sides, an image is also indexed as a square, since a copy may have been stretched to one."""
@@ -48,7 +50,7 @@ def rough_warp(own: np.ndarray, other: np.ndarray, mirrored: bool) -> np.ndarray
     flip = np.diag([-1 if mirrored else 1, 1, 1]).astype(np.float32)
     fit = cv2.estimateAffine2D if len(own) >= 8 else cv2.estimateAffinePartial2D
     warp, inliers = fit(own @ flip[:2, :2], other.copy(), ransacReprojThreshold=3, maxIters=100)
-    if warp is None or len(np.unique(own[inliers.ravel() > 0], axis=0)) < MIN_AGREEING:
+    if warp is None or len(np.unique(own[inliers.ravel() > 0], axis=0)) < 3:
         return None
     return np.vstack([warp, [0, 0, 1]]) @ flip
 
@@ -59,14 +61,14 @@ class KeypointIndex:
     def __init__(self, thumbnails: Sequence[np.ndarray], shapes: list[tuple[int, ...]], pool: Executor, bar: Progress):
         self.views = list(enumerate(shapes))
         self.views += [(image, (THUMBNAIL, THUMBNAIL)) for image, s in enumerate(shapes) if max(s) >= OBLONG * min(s)]
-        self.views.sort(key=lambda view: view[0])
+        self.views = sorted((image, tuple(round(SHRINK * n) for n in shape)) for image, shape in self.views)
         self.image_of = np.array([image for image, _ in self.views])
         count = len(self.views)
         most = int(np.clip(KEYPOINTS_IN_ALL // count, FEWEST_KEYPOINTS, MOST_KEYPOINTS))
 
         def describe(view: tuple[int, tuple[int, ...]]) -> tuple[np.ndarray, np.ndarray]:
-            thumbnail = thumbnails[view[0]]
-            return keypoints(thumbnail if thumbnail.shape == view[1] else thumbnail_of(thumbnail), most)
+            image, shape = view
+            return keypoints(cv2.resize(thumbnails[image], shape[::-1], interpolation=cv2.INTER_AREA), most)
 
         self.starts = np.zeros(count + 1, int)
         sample = np.concatenate([found[1] for found in pool.map(describe, self.views[:: 1 + count // 200])])
@@ -92,14 +94,14 @@ class KeypointIndex:
         own = np.arange(self.starts[view], self.starts[view + 1])
         if len(own) <= MATCHES_PER_KEYPOINT:
             return
-        matches = self.index.knnSearch(self.vectors[own], 1 + MATCHES_PER_KEYPOINT, params={"checks": 64})[0].ravel()
+        matches = self.index.knnSearch(self.vectors[own], 1 + MATCHES_PER_KEYPOINT, params={"checks": 32})[0].ravel()
         own, views = own.repeat(1 + MATCHES_PER_KEYPOINT), self.view_of[matches]
         _, inverse, shared = np.unique(views, return_inverse=True, return_counts=True)
         useful = (shared[inverse] >= MIN_AGREEING) & (self.image_of[views] != self.image_of[view])
         here, there, views = self.frames[own[useful]], self.frames[matches[useful]], views[useful]
         pairs = [agreeing(here, there, views, mirrored) for mirrored in (False, True)]
         votes = np.concatenate([np.bincount(first, minlength=len(views)) for first, _ in pairs])
-        tried = set()
+        tried: set[tuple[int, int]] = set()
         for best in np.argsort(-votes, kind="stable"):
             if votes[best] < MIN_AGREEING or len(tried) == CANDIDATES:
                 return

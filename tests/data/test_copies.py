@@ -9,7 +9,7 @@ from PIL import Image, ImageEnhance, ImageOps
 from planted_copies import STRONG
 
 from kneesearch.data.audit import audit
-from kneesearch.data.images import thumbnail_of
+from kneesearch.data.images import read_image, thumbnail_of
 from kneesearch.data.polarity import Polarity
 from kneesearch.data.texture import sketch
 from kneesearch.spec.data import Data
@@ -51,7 +51,7 @@ FRAMES = {
 def test_a_shared_frame_is_no_evidence_and_hides_no_copy(tmp_path, frame):
     images = {str(n): FRAMES[frame](n) for n in range(24)}
     images["dim"] = ImageEnhance.Brightness(images["2"].resize([int(1.4 * n) for n in images["2"].size])).enhance(0.8)
-    images["inverted"] = ImageOps.invert(FRAMES[frame](31))
+    images["inverted"] = ImageOps.invert(FRAMES[frame](202))
     found = audited(tmp_path, images).findings
     assert list(map(stems, found["duplicate_groups"])) == [["2", "dim"]]
     assert stems(found["negatives"]) == ["inverted"]
@@ -88,7 +88,7 @@ def test_uncropped_films_that_only_look_alike(tmp_path, real_data):
 def test_a_model_inverts_no_upright_film_that_it_has_not_seen(tmp_path):
     polarity = audited(tmp_path, {str(n): film(knee(n), left=136) for n in range(20)}).polarity
     for left in range(100, 180, 7):
-        upright = np.array(film(knee(50), left=left))
+        upright = np.array(film(knee(202), left=left))
         assert (polarity.is_negative(upright), polarity.is_negative(255 - upright)) == (False, True)
 
 
@@ -97,3 +97,13 @@ def test_a_polarity_of_format_1_still_judges_the_whole_picture():
     stored = {"template": (-sketch(thumbnail_of(upright))[0]).tolist(), "threshold": -0.11, "known": []}
     assert Polarity(**stored).is_negative(upright)
     assert not Polarity(**stored, format=2).is_negative(upright)
+
+
+def test_small_smooth_images_are_found_after_strong_compression(tmp_path, real_data):
+    paths = [real_data / "digital_knee/2Mild" / f"MildG2 ({n}).png" for n in range(1, 100, 10)]
+    for path in paths:
+        write_images(tmp_path, {f"0/{path.name}": (image := Image.fromarray(read_image(path)))})
+        (tmp_path / "1").mkdir(exist_ok=True)
+        image.save(tmp_path / f"1/{path.stem}.jpg", quality=35)
+    table = audit(Data(path=str(tmp_path)), QUIET).table
+    assert set(table.groupby(table.image.str[2:-4])["copy"].nunique()) == {1}

@@ -10,8 +10,8 @@ from PIL import Image, ImageOps
 
 from kneesearch import InputError, load_spec
 from kneesearch.data.audit import audit
-from kneesearch.report.audit_summary import audit_table, audit_warnings
 from kneesearch.progress import Progress
+from kneesearch.report.audit_summary import audit_table, audit_warnings
 from kneesearch.search.sweeping import prepare
 from kneesearch.spec.data import Data
 
@@ -45,7 +45,10 @@ def test_every_kind_of_finding_can_be_overruled(folder, tmp_path):
     assert found.findings["exclusions"] == [{"image": "1/5.png", "reason": "by the corrections file"}]
     assert found.findings["negatives"] == ["1/3.png"]
     assert found.table.set_index("image").group[["1/7.png", "1/9.png"]].nunique() == 1
-    assert [found.polarity.is_negative(image) for image in (np.array(knee(3)), 255 - np.array(knee(40)))] == [True, False]
+    assert [found.polarity.is_negative(image) for image in (np.array(knee(3)), 255 - np.array(knee(40)))] == [
+        True,
+        False,
+    ]
 
 
 @pytest.mark.parametrize("text", ["image,label\n1/turned.png,0", "image,use\n1/turned.png,no"])
@@ -97,7 +100,11 @@ def test_the_page_says_what_was_done_and_what_was_skipped(folder, tmp_path):
 
 def test_the_page_names_a_leaks_patient_and_shows_its_cause_in_a_large_group(tmp_path):
     images = {f"train/{n % 2}/patient7_{n:02}.png": knee(n) for n in range(14)}
-    images |= {"train/0/patient7_99.png": knee(20), "test/0/patient8_1.png": knee(20), "test/1/patient9_1.png": knee(21)}
+    images |= {
+        "train/0/patient7_99.png": knee(20),
+        "test/0/patient8_1.png": knee(20),
+        "test/1/patient9_1.png": knee(21),
+    }
     call_cli("audit", write_images(tmp_path / "data", images), "--html", page := tmp_path / "a.html")
     leaks = page.read_text().split("<h2>")[1]
     assert "Patients patient7, patient8, who share a radiograph" in leaks

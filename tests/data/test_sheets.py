@@ -38,7 +38,9 @@ def folder(tmp_path):
     return touch(tmp_path, FILES)
 
 
-@pytest.mark.parametrize("header", ["patient_id", "ID", "Study ID", "Subject No.", "Pat-Nr", "Hospital number", "Kennung"])
+@pytest.mark.parametrize(
+    "header", ["patient_id", "ID", "Study ID", "Subject No.", "Pat-Nr", "Hospital number", "Kennung"]
+)
 def test_a_patient_column_under_any_header_beside_other_sheets(folder, header):
     write(folder / "labels.csv", f"file,grade,{header}", ROWS)
     write(folder / "codebook.csv", "column,meaning", [("grade", "KL"), ("ID", "the patient")])
@@ -68,6 +70,23 @@ def test_sheets_add_to_each_other_but_must_not_disagree(tmp_path):
 def test_row_numbers_and_readers_are_no_patients(folder):
     write(folder / "m.csv", "ID,file,grade,reader_id,age", [(i, *r[:2], i % 4, 50 + i % 9) for i, r in enumerate(ROWS)])
     assert {patient for _, patient in read(folder).values()} == {""}
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [("Bild,Kennung", "{stem},{n}"), ("file,knee_id", "{stem}.png,{n}{side}"), ("stem,patient", "{stem},{n}")],
+)
+def test_ids_are_known_by_their_cells(folder, header, row):
+    rows = [[row.format(stem=file[2:-4], n=n, side=side)] for file, (n, side, _) in zip(FILES, KNEES, strict=True)]
+    write(folder / "m.csv", header, rows)
+    assert read(folder, "patient") == {file: (str(n),) for file, (n, *_) in zip(FILES, KNEES, strict=True)}
+
+
+def test_class_folders_are_not_the_patients_1_and_2(folder):
+    write(folder / "ages.csv", "patient,age", [(n, 60) for n in range(1, 13)])
+    found = list_images(Data(path=str(folder)), [])
+    assert set(found.table.patient) == {""}
+    assert "ages.csv" in found.passed_over
 
 
 def test_two_id_columns_that_cross_are_not_guessed(folder):
