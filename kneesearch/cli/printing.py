@@ -3,7 +3,7 @@
 import webbrowser
 from typing import TYPE_CHECKING
 
-from kneesearch.cli.terminal import show_table
+from kneesearch.cli.terminal import say, show_table
 from kneesearch.progress import duration
 from kneesearch.report import tables
 from kneesearch.report.numbers import number
@@ -15,27 +15,33 @@ if TYPE_CHECKING:
     from kneesearch.trained.retraining import Retrained
 
 
-def show_plan(plan: "Plan", cost: "Estimate") -> None:
-    design = plan.design
-    rows = []
+def show_design(plan: "Plan", look: int = 1) -> None:
+    """The variants and contrasts, and how precise the answer will be."""
+    from kneesearch.planning.forecast import cautions, precision_sentences
+    from kneesearch.planning.sizing import parameter_count
+
+    design, rows = plan.design, []
     for name, variant in design.variants.items():
         on = [component for component, is_on in design.switched(variant.settings).items() if is_on]
         study = next(iter(plan.studies_of(name, 0)), None)
         tuned = "" if not study else ", ".join(study.space) if study.owner == name else f"as {study.owner}"
-        rows.append(
-            [
-                name,
-                variant.settings.model["family"],
-                "searched" if variant.finalist is not None else ", ".join(on),
-                tuned,
-            ]
-        )
-    rows += [[name, "ensemble", ", ".join(members), ""] for name, members in design.ensembles.items()]
-    show_table(Table(f"{len(rows)} variants", ["variant", "family", "components on", "tuned"], rows))
-    print(f"Contrasts: {'; '.join(f'{c.variant} against {c.reference}' for c in design.contrasts) or 'none'}")
+        parameters = parameter_count(variant.settings, len(plan.dataset.classes), plan.dataset.image_size)
+        components = "searched" if variant.finalist is not None else ", ".join(on)
+        rows.append([name, variant.settings.model["family"], components, f"{parameters:,}", tuned])
+    rows += [[name, "ensemble", ", ".join(members), "", ""] for name, members in design.ensembles.items()]
+    show_table(Table(f"{len(rows)} variants", ["variant", "family", "components on", "parameters", "tuned"], rows))
+    say(f"Contrasts: {'; '.join(f'{c.variant} against {c.reference}' for c in design.contrasts) or 'none'}")
+    for sentence in (*precision_sentences(plan), *cautions(plan, look)):
+        say(sentence)
+
+
+def show_plan(plan: "Plan", cost: "Estimate", look: int) -> None:
+    show_design(plan, look)
     print(f"{cost.trials} trials and {cost.runs} runs ({cost.runs_done} done), on {cost.slots} slot(s)")
     print(f"Estimated time: {duration(cost.seconds)}")
     print(f"Estimated disk: {cost.folder_bytes / 1e6:,.0f} MB of weights, {cost.cache_bytes / 1e6:,.0f} MB of images")
+    if not plan.seeds_are_final:
+        print(f"That is for {len(plan.seeds)} seeds. The sweep may add more, up to {plan.spec.max_seeds}.")
 
 
 def show_retrained(found: "Retrained") -> None:

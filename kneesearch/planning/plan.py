@@ -5,12 +5,13 @@ and changed data or settings never meet a stale record.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from kneesearch.data.dataset import Dataset
+from kneesearch.planning.runs import Run
 from kneesearch.planning.sizing import size_controls
 from kneesearch.planning.study_plan import StudyPlan
 from kneesearch.spec.designs import FULL, Variant, design_of
@@ -25,26 +26,8 @@ from kneesearch.training import jobs
 METHOD = 2
 """The defaults that a new sweep folder gets. A folder keeps the method that it began with, and so its numbers."""
 LATER_SETTINGS = [("train.patient_share", 1.0)]
-"""Settings that format 1 lacks, with the values that change nothing. They stay out of keys, so its records are found."""
-
-
-@dataclass(frozen=True)
-class Run:
-    variant: str
-    seed: int
-    fold: int
-    settings: Settings
-    folder: Path
-    training: Path
-
-    @property
-    def done(self) -> bool:
-        return (self.folder / jobs.RECORD).exists()
-
-    @property
-    def detailed(self) -> bool:
-        """Whether it has pictures and costs, which one run of each variant gets."""
-        return self.done and (self.folder / jobs.PICTURES).exists()
+"""What format 1 lacks, at the values that change nothing. These stay out of keys, so that its records are found."""
+PRIOR_CORRECTION = "train.prior_correction"
 
 
 class Plan:
@@ -52,11 +35,18 @@ class Plan:
         self.spec, self.dataset, self.records, self.method = spec, dataset, out / "records", method
         self.design = design_of(spec)
         size_controls(self.design, len(dataset.classes), dataset.image_size)
-        report = spec.report
+        if method > 1:
+            self._drop_prior_correction()
+        report, sites = spec.report, isinstance(spec.data.folds, str)
+        declared = report.metric, report.margin, report.alpha, report.endpoints, report.subgroups
         self.analysis = Analysis(
-            self.design.contrasts, report.metric, report.margin, report.alpha, report.endpoints, report.subgroups
+            self.design.contrasts, *declared, hypothesis=report.hypothesis, folds_are_sites=sites, method=method
         )
-        self.folds, self.seeds = range(len(dataset.folds)), list(spec.seeds)
+        self.fits_rule = report.decision_rule == "fitted" if report.decision_rule else method > 1
+        self.folds = range(len(dataset.folds))
+        self.seeds = list(SEEDS if spec.seeds == "auto" else spec.seeds)
+        self.seeds_are_final = spec.seeds != "auto"
+        """Until they are, runs are scored on validation data only."""
         self._file_digest, self._code_digest = cache(file_digest), cache(code_digest)
         self._searches: dict[tuple[str, int], StudyPlan] = {}
         by_folder: dict[Path, StudyPlan] = {}
@@ -65,6 +55,10 @@ class Plan:
                 if search := self._search(name, fold):
                     self._searches[name, fold] = by_folder.setdefault(search.folder, search)
         self._of_seeds: dict[tuple[Path, int], StudyPlan] = {}
+
+    def _drop_prior_correction(self) -> None:
+        for name, variant in self.design.variants.items():
+            self.design.variants[name] = replace(variant, settings=variant.settings.edit({PRIOR_CORRECTION: 0.0}))
 
     @property
     def per_seed(self) -> bool:
@@ -112,6 +106,9 @@ class Plan:
         if not (tune := self.spec.tune):
             return None
         settings, space = self._tuned_as(self.design.variants[name], tune)
+        if self.method > 1:
+            settings = settings.edit({PRIOR_CORRECTION: 0.0})
+            space.pop(PRIOR_CORRECTION, None)
         described = [[key, dimension.model_dump(mode="json")] for key, dimension in space.items()]
         how = tune.model_dump(exclude={"space", "trials_per_variant", "shared", "per_seed"})
         folder = self.records / "studies" / self.key(settings, described, how, fold)
@@ -140,7 +137,7 @@ class Plan:
 
     def tuning(self) -> dict[str, Any] | None:
         """What a report says of the search: its keys, and the numbers of trials that its studies had."""
-        if not (tune := self.spec.tune):
+        if not ((tune := self.spec.tune) and self._searches):
             return None
         trials = sorted({study.budget for study in self.studies}) if self.method > 1 else [tune.trials_per_variant]
         return {

@@ -10,12 +10,13 @@ from kneesearch.errors import InputError
 from kneesearch.planning.nodes import on_a_cluster, this_machine
 from kneesearch.planning.plan import METHOD, Plan
 from kneesearch.planning.slots import fit_slots
+from kneesearch.planning.validation_sets import with_usable_validation
 from kneesearch.progress import Progress
 from kneesearch.spec.designs import design_of
 from kneesearch.spec.plugins import plug_in
 from kneesearch.spec.schema import Resources, Spec
 from kneesearch.stats.endpoints import endpoint_cuts
-from kneesearch.stats.results import check_primary
+from kneesearch.stats.names import check_primary
 
 SURE_TO_BUILD = ("se_transformer", "swin_o_nets", "cnn")
 MOST_UNSEEN = 0.1
@@ -84,6 +85,9 @@ def prepare(spec: Spec, folder: Path, progress: Progress, method: int = METHOD) 
     """Make every check, and audit and split the data. Writes to the cache only."""
     check_gpus(spec.resources)
     dataset = load_dataset(spec.data, progress, spec.report.subgroups)
+    if method > 1 and (mended := with_usable_validation(dataset, spec.data.seed)) is not dataset:
+        progress.say("The validation set was too small to choose between models, so it got some training patients.")
+        dataset = mended
     check_models(spec)
     plan = Plan(spec, dataset, folder, method)
     check_order(plan)

@@ -51,7 +51,7 @@ def size_controls(design: Design, num_classes: int, image_size: int) -> None:
         def log_ratio(factor: float, settings: Settings = variant.settings, target: int = target) -> float:
             return math.log(parameter_count(widened(settings, factor), num_classes, image_size) / target)
 
-        above = bisect_left(FACTORS, 0, key=log_ratio)
+        above = bisect_left(FACTORS, 0.0, key=log_ratio)
         best = min(FACTORS[max(0, above - 1) : above + 1], key=lambda factor: abs(log_ratio(factor)))
         if abs(log_ratio(best)) > MOST_MISMATCH:
             raise InputError(

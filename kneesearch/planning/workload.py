@@ -40,7 +40,7 @@ def workload_of(plan: Plan) -> Workload:
             continue
         search = plan.study(name, fold, seed)
         trained = search and search.seed is not None and backbones[search.owner] == backbones[name]
-        epochs = 0 if trained else plan.design.variants[name].settings.train.epochs
+        epochs = 0 if trained or (run and run.validated) else plan.design.variants[name].settings.train.epochs
         trainings[backbones[name], plan.finalist(name), seed, fold] = name, epochs
     work.trainings = list(trainings.values())
     return work

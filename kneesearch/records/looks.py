@@ -32,10 +32,10 @@ def parse_looks(stored: SmallFile | None) -> list[Look]:
     return [Look(**each) for each in values["looks"]]
 
 
-def count_looks(storage: Storage, look: Look) -> tuple[int, int]:
+def count_looks(storage: Storage, look: Look, earlier: Iterable[Look] = ()) -> tuple[int, int]:
     """This look's number among those that share a test image with it, and how many these are. It writes nothing."""
     images = set(look.images)
-    sharing = [each for each in parse_looks(storage.read(LOOKS)) if not images.isdisjoint(each.images)]
+    sharing = [each for each in (*earlier, *parse_looks(storage.read(LOOKS))) if not images.isdisjoint(each.images)]
     if look not in sharing:
         sharing.append(look)
     return sharing.index(look) + 1, len(sharing)

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kneesearch.data.dataset import Dataset
-from kneesearch.planning.plan import Plan, Run
+from kneesearch.planning.plan import Plan
+from kneesearch.planning.runs import Run
+from kneesearch.stats.decision import DecisionRule, fit_decision_rule
 from kneesearch.stats.metrics import score
 from kneesearch.storage.files import digest, read_json
 from kneesearch.storage.tables import write_csv
-from kneesearch.training.jobs import PREDICTIONS, RECORD
+from kneesearch.training.jobs import PREDICTIONS, RECORD, VALIDATION
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Output:
 
     variant: str
     runs: list[Run]
-    dataset: Dataset
+    plan: Plan
 
     @property
     def seed(self) -> int:
@@ -35,37 +36,67 @@ class Output:
 
     @property
     def key(self) -> str:
-        return digest([run.folder.name for run in self.runs])
+        return digest(
+            [run.folder.name for run in self.runs], *([self.plan.analysis.metric] if self.plan.fits_rule else [])
+        )
 
-    def probabilities(self, split: str) -> np.ndarray:
-        def load(folder: Path) -> np.ndarray:
-            with np.load(folder / PREDICTIONS) as file:
+    def rows(self, split: str) -> np.ndarray:
+        return self.plan.dataset.folds[self.fold][split]
+
+    def raw_probabilities(self, split: str) -> np.ndarray:
+        def load(run: Run) -> np.ndarray:
+            with np.load(run.folder / (PREDICTIONS if run.done else VALIDATION)) as file:
                 return file[split]
 
-        return np.mean([load(run.folder) for run in self.runs], 0)
+        return np.mean(list(map(load, self.runs)), 0)
+
+    @cached_property
+    def rule(self) -> DecisionRule:
+        return rule_of([self])
+
+    def answers(self, split: str) -> tuple[np.ndarray, np.ndarray]:
+        """The calibrated probabilities, and the predicted classes."""
+        calibrated = self.rule.calibrate(self.raw_probabilities(split))
+        return calibrated, self.rule.decide(calibrated)
 
     @cached_property
     def record(self) -> dict[str, Any]:
-        first, *others = records = [read_json(run.folder / RECORD) for run in self.runs]
-        if not others:
-            return first
-        metrics: dict[str, float] = {}
-        for split in ("val", "test"):
-            labels = self.dataset.labels[self.dataset.folds[self.fold][split]]
-            scores = score(self.probabilities(split), labels, ordered=self.dataset.audit.listing.ordered)
-            metrics |= {f"{split}_{name}": value for name, value in scores.items()}
-        shared = [name for name in first["costs"] if all(name in record["costs"] for record in records)]
-        costs = {name: sum(record["costs"][name] for record in records) for name in shared}
-        return {"format": first["format"], "curve": [], "metrics": metrics, "costs": costs}
+        """With the metrics that its decision rule gives."""
+        record, *others = records = [read_json(run.folder / RECORD) for run in self.runs]
+        if others:
+            shared = [name for name in record["costs"] if all(name in each["costs"] for each in records)]
+            costs = {name: sum(each["costs"][name] for each in records) for name in shared}
+            record = {"format": record["format"], "curve": [], "costs": costs}
+        if others or self.plan.fits_rule:
+            dataset, record["metrics"] = self.plan.dataset, {}
+            for split in ("val", "test"):
+                (chances, predicted), labels = self.answers(split), dataset.labels[self.rows(split)]
+                scores = score(chances, labels, ordered=dataset.audit.listing.ordered, predicted=predicted)
+                record["metrics"] |= {f"{split}_{name}": value for name, value in scores.items()}
+        return record
 
     def table(self, split: str, names: pd.DataFrame) -> pd.DataFrame:
         """Its predictions, with each image and patient called as in `names`."""
-        rows = self.dataset.folds[self.fold][split]
-        table = names.iloc[rows][["image", "patient", "label"]].reset_index(drop=True)
+        classes, (chances, predicted) = self.plan.dataset.classes, self.answers(split)
+        table = names.iloc[self.rows(split)][["image", "patient", "label"]].reset_index(drop=True)
         table.insert(0, "variant", self.variant)
         table.insert(1, "seed", self.seed)
-        table[[f"p_{name}" for name in self.dataset.classes]] = self.probabilities(split)
-        return (table.assign(fold=self.fold) if len(self.dataset.folds) > 1 else table).sort_values("image")
+        if self.plan.fits_rule:
+            table["prediction"] = np.array(classes, dtype=object)[predicted]
+        table[[f"p_{name}" for name in classes]] = chances.astype(np.float32)
+        return (table.assign(fold=self.fold) if len(self.plan.folds) > 1 else table).sort_values("image")
+
+
+def rule_of(outputs: list[Output]) -> DecisionRule:
+    """For the mean of these outputs. Each fold has its own validation images, and they are pooled."""
+    plan, dataset = outputs[0].plan, outputs[0].plan.dataset
+    if not plan.fits_rule:
+        return DecisionRule.identity(len(dataset.classes))
+    folds = [[each for each in outputs if each.fold == fold] for fold in sorted({each.fold for each in outputs})]
+    chances = np.concatenate([np.mean([each.raw_probabilities("val") for each in own], 0) for own in folds])
+    labels = dataset.labels[np.concatenate([own[0].rows("val") for own in folds])]
+    counts = np.bincount(dataset.labels[outputs[0].rows("train")], minlength=len(dataset.classes)).tolist()
+    return fit_decision_rule(chances, labels, plan.analysis.metric, dataset.audit.listing.ordered, counts)
 
 
 def outputs_of(
@@ -74,7 +105,7 @@ def outputs_of(
     """Those that the finished runs, by variant, seed and fold, give for these seeds and folds."""
     members = {name: [name] for name in plan.design.variants} | plan.design.ensembles
     return [
-        Output(name, [done[variant, seed, fold] for variant in variants], plan.dataset)
+        Output(name, [done[variant, seed, fold] for variant in variants], plan)
         for name, variants in members.items()
         for seed in seeds
         for fold in folds

@@ -12,7 +12,9 @@ def look_of(plan: Plan) -> Look:
     variants = {name: digest(plan.definition(name), plan.finalist(name)) for name in plan.design.names}
     contrasts = [sorted((variants[name], w) for name, w in each.weights.items()) for each in plan.analysis.contrasts]
     analysis = asdict(plan.analysis) | dict.fromkeys(("contrasts", "endpoints", "subgroups"))
-    question = digest(sorted(variants.values()), sorted(contrasts), sorted(plan.seeds), analysis)
+    seeds = plan.spec.max_seeds if plan.spec.seeds == "auto" else sorted(plan.seeds)
+    labels = plan.dataset.labels[plan.dataset.test_rows].tolist()
+    question = digest(sorted(variants.values()), sorted(contrasts), seeds, analysis, plan.fits_rule, labels)
     return Look.at(plan.dataset.table.pixels.iloc[plan.dataset.test_rows], question)
 
 

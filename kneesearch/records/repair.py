@@ -35,7 +35,7 @@ def own_files(records: Path) -> list[Path]:
 
 
 def repair(plan: Plan, folder: SweepFolder, progress: Progress) -> None:
-    """kneesearch writes files whole or not at all, but a copy or a disk may not."""
+    """kneesearch writes files whole or not at all, but a copy or a disk may not. It also finds the plan's seeds."""
     for path in own_files(plan.records):
         if path.name.startswith("."):  # The scratch file of a writer that was killed.
             path.unlink(missing_ok=True)
@@ -44,9 +44,10 @@ def repair(plan: Plan, folder: SweepFolder, progress: Progress) -> None:
             folder.discard(path)
             if path.parent.parent.name == "runs":
                 folder.discard(path.with_name(RECORD))
-    for run in plan.runs():
-        if run.done and not (run.folder / PREDICTIONS).exists():
-            folder.discard(run.folder / RECORD)
+    for record in [path for path in own_files(plan.records) if path.name == RECORD]:
+        if not record.with_name(PREDICTIONS).exists():
+            folder.discard(record)
+    resume_seeds(plan)
     for study in plan.studies:
         if (
             study.space

@@ -10,6 +10,7 @@ from pydantic import (
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
+    field_validator,
     model_validator,
 )
 
@@ -64,6 +65,10 @@ class Report(Section):
     metric: Metric = "macro_f1"
     margin: PositiveFloat = 0.02
     alpha: Annotated[float, Field(gt=0, lt=0.5)] = 0.05
+    hypothesis: Literal["difference", "non_inferiority"] = "difference"
+    """`non_inferiority` asks only whether each variant is worse than its reference by less than the margin."""
+    decision_rule: Annotated[Literal["fitted", "largest_probability"] | None, BeforeValidator(lower)] = None
+    """How a run's probabilities become classes. Left out: `fitted` to the metric, on validation data."""
     reference: Name | None = None
     """The variant that explicit variants are compared with. Left out: the first."""
     contrasts: list[tuple[Name, Name]] | None = None
@@ -101,13 +106,22 @@ class Spec(Settings):
     data: Data
     ablation: Ablation = Ablation()
     tune: Tune | None = None
-    seeds: Annotated[list[Seed], listed, AfterValidator(distinct)] = Field(default_factory=lambda: list(SEEDS))
-    """Of the final runs. With none, a sweep ends after tuning and scores no test image."""
+    seeds: Annotated[list[Seed], listed, AfterValidator(distinct)] | Literal["auto"] = Field(
+        default_factory=lambda: list(SEEDS)
+    )
+    """With none, a sweep ends after tuning and scores no test image. `auto` goes by the validation data."""
+    max_seeds: Annotated[int, Field(ge=len(SEEDS), le=1000)] = 15
+    """The most that `seeds: auto` trains."""
     report: Report = Report()
     resources: Resources = Resources()
     tracking: Tracking = Tracking()
     max_hours: PositiveFloat | None = None
     """Stop after this long, ready to resume."""
+
+    @field_validator("seeds", mode="wrap")
+    @classmethod
+    def _auto_or_list(cls, value: Any, handler: Any) -> Any:
+        return handler("auto" if lower(value) in ("auto", ["auto"]) else value)
 
     @model_validator(mode="after")
     def _something_to_do(self) -> Self:

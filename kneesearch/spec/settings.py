@@ -69,7 +69,7 @@ class Train(Section):
     weight_averaging: bool = False
     flip_averaging: bool = False
     prior_correction: Annotated[float, Field(ge=0, le=1)] = 0.0
-    """Divide each class's probability by its share of the training set, to this power."""
+    """Used only in sweep folders of version 0.1.0. The fitted decision rule has taken its place."""
     precision: Literal["auto", "float32"] = "auto"
     """`auto` trains in 16 bits where that is faster. Scoring is always in float32."""
     shuffle_labels: bool = False

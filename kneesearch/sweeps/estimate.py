@@ -13,6 +13,9 @@ from kneesearch.planning.nodes import this_machine
 from kneesearch.planning.plan import METHOD, Plan
 from kneesearch.planning.preparing import prepare
 from kneesearch.records.folder import stored_state
+from kneesearch.records.looks import count_looks
+from kneesearch.records.questions import earlier_looks, look_of
+from kneesearch.records.seeds import resume_seeds
 from kneesearch.report.audit_summary import announce_dataset
 from kneesearch.spec.schema import Spec
 from kneesearch.storage.opening import open_storage
@@ -97,12 +100,14 @@ def estimate(plan: Plan, progress: Progress) -> Estimate:
     )
 
 
-def dry_run(spec: Spec, out: str) -> tuple[Plan, Estimate]:
-    """It writes nothing into `out`."""
+def dry_run(spec: Spec, out: str) -> tuple[Plan, Estimate, int]:
+    """Also returns which look at the test set the sweep would be. It writes nothing into `out`."""
     storage = open_storage(out)
     state = stored_state(storage)
     with Progress() as progress:
-        folder = storage.local_copy(lambda name: name.startswith("records/") and name.endswith(".json"))
+        folder = storage.local_copy(lambda name: name.startswith("records/") and name.endswith((".json", ".npz")))
         plan = prepare(spec, folder, progress, state.method if state else METHOD)
         announce_dataset(plan.dataset, progress)
-        return plan, estimate(plan, progress)
+        resume_seeds(plan)
+        earlier = earlier_looks(plan, state.looks) if state else []
+        return plan, estimate(plan, progress), count_looks(storage, look_of(plan), earlier)[0]

@@ -6,6 +6,7 @@ from typing import Any
 
 from kneesearch.environment import environment
 from kneesearch.errors import InputError, SweepError, SweepStoppedError, some
+from kneesearch.planning.forecast import cautions
 from kneesearch.planning.nodes import this_machine
 from kneesearch.planning.own_search import OwnSearchPlan
 from kneesearch.planning.plan import Plan
@@ -16,6 +17,7 @@ from kneesearch.records.looks import count_looks
 from kneesearch.records.outputs import finished_outputs, write_predictions
 from kneesearch.records.questions import look_of
 from kneesearch.records.repair import repair
+from kneesearch.records.seeds import resume_seeds
 from kneesearch.spec.loading import SpecSource, load_spec
 from kneesearch.storage.base import files_in
 from kneesearch.storage.files import digest, file_digest
@@ -26,10 +28,6 @@ from kneesearch.tracking.writing import Tracker
 from kneesearch.tune.opening import begin, open_plan
 from kneesearch.workers.local_ray import ray_session
 
-LATER_LOOK = (
-    "Some of these test images were scored before in this folder, for another version of the spec or the data. "
-    "So all verdicts will be exploratory: they can suggest an effect, but they cannot confirm it."
-)
 
 
 def outputs_digest(folder: SweepFolder) -> str:
@@ -50,7 +48,7 @@ def do_work(recorder: Recorder, progress: Progress) -> SweepStoppedError | None:
             with ray_session(int(this_machine(plan.spec.resources).cpus)) as own_ray:
                 from kneesearch.sweeps.tuner import train  # Tune takes seconds to load.
 
-                train(recorder, work, own_ray, progress)
+                train(recorder, own_ray, progress)
         status = "FAILED" if recorder.errors else "FINISHED"
     except SweepStoppedError as stopped:
         status = "KILLED"
@@ -77,8 +75,8 @@ def run_plan(plan: Plan, folder: SweepFolder, progress: Progress) -> None:
             folder.status.count(work)
             progress.say("This sweep is finished already.")
             return
-    if plan.seeds and count_looks(folder.storage, look_of(plan))[0] > 1:
-        progress.say(LATER_LOOK)
+    for caution in cautions(plan, count_looks(folder.storage, look_of(plan))[0]):
+        progress.say(caution)
     try:
         with Tracker(store, progress) as tracker:
             recorder = Recorder(plan, folder, tracker)

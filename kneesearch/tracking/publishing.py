@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from kneesearch.planning.plan import Plan, Run
+from kneesearch.planning.plan import Plan
+from kneesearch.planning.runs import Run
 from kneesearch.planning.study_plan import StudyPlan
 from kneesearch.planning.trials import TrialRecord
 from kneesearch.records.folder import SweepFolder
@@ -129,7 +130,7 @@ class Publisher:
         )
 
     def unfinished_run(self, variant: str, runs: list[Run], curve: Curve, status: str) -> Entry:
-        first, output = runs[0], Output(variant, runs, self.plan.dataset)
+        first, output = runs[0], Output(variant, runs, self.plan)
         return self._entry(
             "run",
             variant,

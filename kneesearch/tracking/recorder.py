@@ -3,7 +3,8 @@
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from kneesearch.planning.plan import Plan, Run
+from kneesearch.planning.plan import Plan
+from kneesearch.planning.runs import Run
 from kneesearch.planning.study_plan import StudyPlan
 from kneesearch.planning.trials import TrialRecord, read_trials
 from kneesearch.planning.workload import Workload, workload_of
@@ -100,8 +101,8 @@ class Recorder:
             self._note_failure(self.plan.trial_name(study, record.number), record.error)
         self._log(self.publisher.trial(study, record))
 
-    def run_under_way(self, run: Run, curve: Curve) -> None:
-        self._log(self.publisher.unfinished_run(run.variant, [run], curve, "RUNNING"))
+    def run_under_way(self, run: Run, curve: Curve, status: str) -> None:
+        self._log(self.publisher.unfinished_run(run.variant, [run], curve, status))
 
     def run_ended(self, run: Run, curve: Curve, error: str) -> None:
         if not run.done:
@@ -109,6 +110,7 @@ class Recorder:
             self._note_failure(self.plan.run_name(run.variant, run.seed, run.fold), error)
             self._log(self.publisher.unfinished_run(run.variant, [run], curve, "FAILED"))
             return
+        self.errors.pop(run.folder, None)
         self.status.runs_done += 1
         is_first, self._runs[run.variant, run.seed, run.fold] = not self._runs, run
         if is_first:

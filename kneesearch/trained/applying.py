@@ -108,7 +108,9 @@ def explain_files(model: Model, sources: list[str], label: str | None, out: Path
     for batch in batches(Readable(sources, progress)):
         inputs = model.inputs([pixels for _, pixels in batch])
         called = (
-            model.answer(inputs).argmax(1).tolist() if label is None else [keys.index(label_key(label))] * len(batch)
+            model.decide(model.answer(inputs)).tolist()
+            if label is None
+            else [keys.index(label_key(label))] * len(batch)
         )
         try:
             contents = overlays(model, inputs, called)

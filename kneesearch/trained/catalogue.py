@@ -1,7 +1,7 @@
 """runs.json: which of a sweep folder's records are its present runs, and all that is needed to use them."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
@@ -12,13 +12,14 @@ from kneesearch.data.polarity import Polarity
 from kneesearch.errors import InputError, some, suggest
 from kneesearch.spec.schema import Spec
 from kneesearch.stats.analysis import Analysis
+from kneesearch.stats.decision import DecisionRule
 from kneesearch.stats.names import direction
 from kneesearch.storage.base import Storage
-from kneesearch.storage.files import read_json
+from kneesearch.storage.files import digest, read_json
 from kneesearch.storage.opening import open_storage
 from kneesearch.training.jobs import RECORD
 
-FORMAT = 1
+FORMAT = 2
 CATALOGUE = "runs.json"
 VALIDATION = "validation.csv"
 
@@ -36,6 +37,10 @@ class Cell:
     """Its primary metric on the validation data."""
 
 
+def key_of(cells: list[Cell]) -> str:
+    return digest([cell.records for cell in cells])
+
+
 @dataclass(frozen=True)
 class Catalogue:
     spec: Spec
@@ -45,6 +50,8 @@ class Catalogue:
     polarity: Polarity
     analysis: Analysis
     cells: list[Cell]
+    rules: dict[str, DecisionRule] = field(default_factory=dict)
+    """By `key_of` their cells: for each cell, seed and variant. Without any, the largest probability decides."""
     format: int = FORMAT
 
     def to_json(self) -> Any:

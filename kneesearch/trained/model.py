@@ -19,14 +19,15 @@ from kneesearch.errors import InputError
 from kneesearch.models import build
 from kneesearch.models.classifier import fitted_heads
 from kneesearch.spec.settings import Preprocess, Settings
+from kneesearch.stats.decision import DecisionRule
 from kneesearch.storage.files import read_json, write_json
-from kneesearch.trained.catalogue import Cell, Finished
+from kneesearch.trained.catalogue import Cell, Finished, key_of
 from kneesearch.training import checkpoints
 from kneesearch.training.device import find_device, scoring
 from kneesearch.training.jobs import WEIGHTS, head_file
 from kneesearch.training.predict import Answer
 
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION = "model.json"
 BATCH = 32
 Image: TypeAlias = str | os.PathLike[str] | bytes | np.ndarray
@@ -83,6 +84,8 @@ class Model:
     image_size: int
     polarity: Polarity
     members: list[Member]
+    rule: DecisionRule | None = None
+    """Fitted to the members' mean on validation data. Without one, the largest probability decides."""
 
     @classmethod
     def of(cls, sweep: Finished, cells: list[Cell]) -> Self:
@@ -94,7 +97,14 @@ class Model:
                 settings = settings.edit({"model.pretrained": False, "model.weights": None})
             members.append(Member(settings, record["class_counts"], weights, folder))
         found = sweep.catalogue
-        return cls(cells[0].variant, found.classes, found.spec.data.image_size, found.polarity, members)
+        return cls(
+            cells[0].variant,
+            found.classes,
+            found.spec.data.image_size,
+            found.polarity,
+            members,
+            found.rules.get(key_of(cells)),
+        )
 
     def preparation(self, member: Member) -> Preparation:
         return Preparation(self.image_size, member.settings.preprocess, self.polarity)
@@ -127,10 +137,15 @@ class Model:
         return [made[member.settings.preprocess].to(self.device) for member in self.members]
 
     def answer(self, inputs: Iterable[torch.Tensor]) -> np.ndarray:
-        """The mean probabilities, from each member's prepared batch."""
+        """The calibrated mean probabilities, from each member's prepared batch."""
         with scoring(self.device):
             answers = [network(x.to(self.device)) for network, x in zip(self.networks, inputs, strict=True)]
-        return torch.stack(answers).mean(0).cpu().numpy()
+        mean = torch.stack(answers).mean(0).cpu().numpy()
+        return self.rule.calibrate(mean).astype(np.float32) if self.rule else mean
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """The index of each image's predicted class. It need not be the class with the largest probability."""
+        return self.rule.decide(probabilities) if self.rule else probabilities.argmax(1)
 
     def probabilities(self, images: Iterable[Image]) -> np.ndarray:
         """(images, classes). An image is a path, a file's content, or a 2-D array of bytes."""
@@ -138,11 +153,11 @@ class Model:
         return np.concatenate([np.empty((0, len(self.classes)), np.float32), *found])
 
     def predict(self, images: Image | Iterable[Image]) -> pd.DataFrame:
-        """A row for each image, with the likeliest class as `prediction` and a column `p_<class>` for each."""
+        """A row for each image, with its class as `prediction` and a column `p_<class>` for each."""
         single = isinstance(images, str | os.PathLike | bytes) or getattr(images, "ndim", 0) == 2
         chances = self.probabilities([images] if single else images)  # type: ignore[list-item, arg-type]
         table = pd.DataFrame(chances, columns=[f"p_{name}" for name in self.classes])
-        table.insert(0, "prediction", np.array(self.classes, dtype=object)[chances.argmax(1)])
+        table.insert(0, "prediction", np.array(self.classes, dtype=object)[self.decide(chances)])
         return table
 
     def description(self) -> dict[str, Any]:
@@ -152,7 +167,13 @@ class Model:
             for member in self.members
         ]
         own = {"variant": self.variant, "classes": self.classes, "image_size": self.image_size}
-        return {"format": FORMAT, **own, "polarity": asdict(self.polarity), "members": members}
+        return {
+            "format": FORMAT,
+            **own,
+            "polarity": asdict(self.polarity),
+            "members": members,
+            "rule": self.rule and self.rule.model_dump(),
+        }
 
     def save(self, folder: Path) -> None:
         write_json(folder / DESCRIPTION, self.description())
@@ -169,8 +190,9 @@ class Model:
             Member(Settings(**each["settings"]), each["class_counts"], folder / f"{i}-{WEIGHTS}", folder, f"{i}-")
             for i, each in enumerate(described["members"])
         ]
+        rule = DecisionRule(**described["rule"]) if described.get("rule") else None
         polarity = Polarity(**described["polarity"])
-        return cls(described["variant"], described["classes"], described["image_size"], polarity, members)
+        return cls(described["variant"], described["classes"], described["image_size"], polarity, members, rule)
 
     @classmethod
     def saved_in(cls, folder: Path) -> Self:

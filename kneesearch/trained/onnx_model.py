@@ -20,16 +20,28 @@ from kneesearch.trained.model import Image, Model
 TOLERANCE = 1e-4
 
 
-class Mean(nn.ModuleList):
-    def forward(self, images: Tensor) -> Tensor:
-        return torch.stack([network(images) for network in self]).mean(0)
+class Graph(nn.Module):
+    """The members' mean probabilities and, with a decision rule, the predicted classes."""
+
+    def __init__(self, model: Model):
+        super().__init__()
+        self.networks, self.rule = nn.ModuleList(map(model.network, model.members)), model.rule
+        self.gains: Tensor
+        self.register_buffer("gains", torch.tensor(model.rule.gains if model.rule else []))
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        mean = torch.stack([network(images) for network in self.networks]).mean(0)
+        if not self.rule:
+            return (mean,)
+        calibrated = (mean.clamp_min(1e-12).log() / self.rule.temperature).softmax(1)
+        return calibrated, (calibrated @ self.gains).argmax(1)
 
 
 def write_onnx(model: Model, path: Path) -> None:
     """The graph maps (N, H, W) prepared bytes to probabilities. It is checked against PyTorch before it is kept."""
     if len({member.settings.preprocess.model_copy(update={"normalize": True}) for member in model.members}) > 1:
         raise InputError("these runs prepare their images in different ways, so no one graph serves them. Add --seed.")
-    graph = Mean(map(model.network, model.members)).eval()
+    graph = Graph(model).eval()
     shape = (5, *model.preparation(model.members[0]).shape)
     images = torch.randint(256, shape, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -39,18 +51,18 @@ def write_onnx(model: Model, path: Path) -> None:
                 graph,
                 (images[:2],),
                 input_names=["images"],
-                output_names=["probabilities"],
+                output_names=["probabilities", "prediction"] if model.rule else ["probabilities"],
                 dynamic_shapes=({0: "batch"},),
                 verbose=False,
             )
             written = program.model_proto
-            (found,) = onnxruntime.InferenceSession(written.SerializeToString()).run(
+            found, *_ = onnxruntime.InferenceSession(written.SerializeToString()).run(
                 None, {"images": images[2:].numpy()}
             )
         except Exception as error:  # The exporter and the runtime each have their own kinds.
             cause = f"{(error.__cause__ or error)!s:.200}"
             raise SweepError(f"'{model.variant}' cannot be written as ONNX ({cause}). --no-onnx skips that.") from error
-        if not (difference := np.abs(found - graph(images[2:]).numpy()).max()) <= TOLERANCE:
+        if not (difference := np.abs(found - graph(images[2:])[0].numpy()).max()) <= TOLERANCE:
             raise SweepError(f"as ONNX, '{model.variant}' would give probabilities that are off by {difference:.2g}")
     for node in written.graph.node:
         del node.metadata_props[:]  # Stack traces, with this machine's paths.

@@ -15,7 +15,7 @@ from kneesearch.training.curves import best_epoch, merit
 from kneesearch.training.data_parallel import SINGLE_WORKER, DataParallel
 from kneesearch.training.jobs import CHECKPOINT, RECORD, WEIGHTS, Job, Outcome
 from kneesearch.training.loop import Training
-from kneesearch.training.scoring import score_run, validation_of
+from kneesearch.training.scoring import score_run, validate_run, validation_of
 from kneesearch.training.task import Task
 
 OnProgress = Callable[[float], object]
@@ -75,7 +75,9 @@ def run_job(
         outcome, weights = yield from train(job, task, device, on_progress, parallel)
         if parallel.is_leader:
             for folder in job.runs:
-                if not (folder / RECORD).exists():
+                if job.validation_only:
+                    validate_run(job, task, folder, weights, device)
+                elif not (folder / RECORD).exists():
                     score_run(job, task, folder, outcome, weights, device)
             if not job.runs:
                 validation = validation_of(job, task, outcome.curve, weights, device)

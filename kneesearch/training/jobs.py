@@ -12,6 +12,7 @@ VERSION = 1
 """Part of every record's key. Raise it with any change that alters what a training computes."""
 RECORD = "record.json"
 PREDICTIONS = "predictions.npz"
+VALIDATION = "validation.npz"
 CHECKPOINT = "checkpoint.safetensors"
 WEIGHTS = "weights.safetensors"
 PICTURES = "pictures"
@@ -31,9 +32,15 @@ class Job:
     until: int | None = None
     """Pause after this many epochs."""
     runs: dict[Path, Settings] = field(default_factory=dict)
-    """Final runs to score with the finished backbone, by their folders. Without any, the job gets no test data."""
+    """Final runs to score with the finished backbone, by their folders."""
     details: bool = False
     """Also measure each run's costs and draw its pictures."""
+    validation_only: bool = False
+    """Give the runs their validation predictions, and no test score yet."""
+
+    @property
+    def needs_test_data(self) -> bool:
+        return bool(self.runs) and not self.validation_only
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from kneesearch.training.costs import measure_costs
 from kneesearch.training.curves import Curve, best_epoch
 from kneesearch.training.device import resident, training_dtype
 from kneesearch.training.explain import grad_cam, picture, telling_cases
-from kneesearch.training.jobs import PICTURES, PREDICTIONS, RECORD, Job, Outcome, head_file
+from kneesearch.training.jobs import PICTURES, PREDICTIONS, RECORD, VALIDATION, Job, Outcome, head_file
 from kneesearch.training.loop import build_model, random_stream, training_labels
 from kneesearch.training.predict import apply, probabilities
 from kneesearch.training.task import Task
@@ -75,6 +75,15 @@ def draw_pictures(task: Task, model: nn.Module, settings: Settings, test: np.nda
     for row, image, heat in zip(task.test[cases], images.cpu().numpy(), maps, strict=True):
         with atomic(folder / f"{row}.jpg") as scratch:
             scratch.write_bytes(picture(image, heat))
+
+
+def validate_run(job: Job, task: Task, folder: Path, weights: Tensors, device: torch.device) -> None:
+    settings = job.runs[folder]
+    val = probabilities(complete(job, task, settings, weights, device), task, task.val, settings)
+    if not np.isfinite(val).all():
+        raise DivergedError("the predictions for the val set are not finite")
+    with atomic(folder / VALIDATION) as scratch:
+        np.savez(scratch, val=val)
 
 
 def score_run(job: Job, task: Task, folder: Path, outcome: Outcome, weights: Tensors, device: torch.device) -> None:

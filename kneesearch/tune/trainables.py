@@ -88,7 +88,7 @@ class EpochTrainable(tune.Trainable):
         task = self.inputs.dataset.task(job.settings.preprocess, job.fold, Progress(quiet=True))
         weights = Path(job.settings.model.get("weights") or "")
         digest = self.weights_digest(weights) if weights.is_file() else ""
-        return Request(self.trial_id, job, task if job.runs else task.for_tuning(), digest)
+        return Request(self.trial_id, job, task if job.needs_test_data else task.for_tuning(), digest)
 
     def step(self) -> dict[str, Any]:
         self.request = self.request or self._request()
