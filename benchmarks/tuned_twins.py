@@ -6,7 +6,7 @@
 In a replay, kneesearch's own `Study` proposes and prunes, and a proposal gets one of the three nearest recorded
 trainings. A search that is made once is followed by the five trainings nearest to its choice. In the third design,
 one twin's range of learning rates is mirrored, so that the twins share their proposals but not their best settings.
-The largest probability decides, unless a line says otherwise.
+Both then start from the middle of the range, or the spec's own rate would truly favour one.
 """
 
 import sys
@@ -24,6 +24,7 @@ from kneesearch.planning.study_plan import StudyPlan
 from kneesearch.planning.trials import ranked
 from kneesearch.spec.schema import SEEDS
 from kneesearch.stats import compare
+from kneesearch.stats.decision import fit_decision_rule
 from kneesearch.stats.inference import Estimate
 from kneesearch.stats.metrics import Scores
 from kneesearch.storage.tables import read_own_csv
@@ -37,16 +38,30 @@ class Landscape:
         self.spec, self.recorded = spec_of(name), dict(np.load(file))
         self.tree = KDTree(self.recorded["points"] * WEIGHTS)
         patients = np.unique(self.recorded["patients"], return_inverse=True)[1]
-        self.kappas = Scores(self.recorded["test"], self.recorded["test_labels"], patients).metric("qwk")
+        test, labels, counts = (
+            self.recorded["test"],
+            self.recorded["test_labels"],
+            np.bincount(self.recorded["train_labels"]),
+        )
+        rules = [
+            fit_decision_rule(val, self.recorded["val_labels"], "qwk", True, counts) for val in self.recorded["val"]
+        ]
+        fitted = np.array([rule.decide(rule.calibrate(each)) for rule, each in zip(rules, test, strict=True)])
+        self.kappas = {
+            "largest probability": Scores(test, labels, patients).metric("qwk"),
+            "fitted rule": Scores(test, labels, patients, fitted).metric("qwk"),
+        }
 
     def nearest(self, params, count, mirrored):
         point = np.array([self.spec.tune.space[key].share_of(params[key]) for key in SPACE])
         point[0] = 1 - point[0] if mirrored else point[0]
         return self.tree.query(point * WEIGHTS, count)[1]
 
-    def search(self, stream, seed, rng, mirrored=False):
+    def search(self, stream, seed, rng, mirrored=None):
         """The winner's settings, its recorded training, and the search's epochs."""
         settings, tune = self.spec.settings().edit({"train.stream": stream}), self.spec.tune
+        if mirrored is not None:
+            settings = settings.edit({"train.lr": tune.space["train.lr"].value_at(0.5)})
         study, trainings = Study(plan := StudyPlan(Path(), "twin", 0, settings, tune.space, tune, seed), []), {}
         while record := study.take():
             index = trainings.setdefault(record.number, rng.choice(self.nearest(record.params, 3, mirrored)))
@@ -62,7 +77,7 @@ class Landscape:
         params, _, epochs = self.search(stream, None, rng)
         return rng.permutation(self.nearest(params, len(SEEDS), False)), epochs + len(SEEDS) * self.spec.train.epochs
 
-    def per_seed(self, stream, rng, mirrored=False):
+    def per_seed(self, stream, rng, mirrored=None):
         _, trainings, epochs = zip(*(self.search(stream, seed, rng, mirrored) for seed in SEEDS), strict=True)
         return list(trainings), sum(epochs)
 
@@ -77,20 +92,24 @@ def summarise(title, p_values, scores, half_widths, epochs):
     return share
 
 
-def replay(name, file, pairs=500):
+def replay(name, file, pairs=1000):
     landscape, rng, shares = Landscape(name, file), np.random.default_rng(0), []
     designs = {
         "one search, then five seeds": lambda n: (landscape.once(2 * n, rng), landscape.once(2 * n + 1, rng)),
         "a search for each seed": lambda n: (landscape.per_seed(2 * n, rng), landscape.per_seed(2 * n + 1, rng)),
-        "the same, with other best settings": lambda n: (landscape.per_seed(n, rng), landscape.per_seed(n, rng, True)),
+        "the same, with other best settings": lambda n: (
+            landscape.per_seed(n, rng, False),
+            landscape.per_seed(n, rng, True),
+        ),
     }
     for title, design in designs.items():
         twins = [design(number) for number in range(int(pairs))]
-        estimates = [Estimate.of(landscape.kappas[one] - landscape.kappas[two]) for (one, _), (two, _) in twins]
-        scores = [landscape.kappas[runs, 0] for pair in twins for runs, _ in pair]
-        widths, p_values = [each.half_width(0.05) for each in estimates], [each.p_value() for each in estimates]
-        shares.append(summarise(title, p_values, scores, widths, np.mean([pair[0][1] for pair in twins])))
-    return check("percent of false positives with a search for each seed", max(shares[1:]), 6)
+        for rule, kappas in landscape.kappas.items():
+            estimates = [Estimate.of(kappas[one] - kappas[two]) for (one, _), (two, _) in twins]
+            scores, epochs = [kappas[runs, 0] for pair in twins for runs, _ in pair], np.mean([a[1] for a, _ in twins])
+            widths, p_values = [each.half_width(0.05) for each in estimates], [each.p_value() for each in estimates]
+            shares.append(summarise(f"{title}, {rule}", p_values, scores, widths, epochs))
+    return check("percent of false positives with a search for each seed", max(shares[2:]), 6)
 
 
 def train(data, out, twins=16):
