@@ -20,9 +20,9 @@ from pathlib import Path
 import psutil
 from testbed import MlflowServer, RayCluster, moto_server, wait_for
 
-from kneesearch.tracking.mending import store_of
 from kneesearch.environment import environment
-from kneesearch.storage.places import readable_folder, working_folder
+from kneesearch.storage.opening import open_storage
+from kneesearch.tracking.mending import store_of
 
 KINDS = ["driver", "worker", "node", "mlflow"]
 WORKER = "ray::RayTrainWorker"
@@ -34,7 +34,7 @@ SPEC = {
     "tune": {"trials_per_variant": 4, "space": {"train.lr": {"log_uniform": [1e-4, 1e-2]}}},
     "seeds": [1, 2, 3],
 }
-RECORDS = 3 * 4 + 3 * 3
+RECORDS = 3 * 3 * 4 + 3 * 3
 
 
 class Sweep:
@@ -44,7 +44,7 @@ class Sweep:
         self.command += ["--set", "resources.slots=null"]
         self.command += ["--set", f"tracking={{uri: '{mlflow.uri}', experiment: '{Path(out).name}'}}"]
         with environment({"XDG_CACHE_HOME": cluster.for_driver["XDG_CACHE_HOME"]}):
-            self.folder = working_folder(out)
+            self.folder = open_storage(out).working_folder
         self.log = cluster.folder / f"{Path(out).name}.log"
         self.first_seen, self.restarting = {}, None
         self.start()
@@ -92,7 +92,7 @@ class Sweep:
         assert self.first_seen.items() <= self.records().items(), "finished work was repeated"
         wait_for(lambda: not self.cluster.processes(WORKER), "the workers to end", 30)
         self.mlflow.wait()
-        predictions = readable_folder(self.out, lambda name: name == "predictions.csv") / "predictions.csv"
+        predictions = open_storage(self.out).local_copy(lambda name: name == "predictions.csv") / "predictions.csv"
         return predictions.read_text(), logged_runs(self.out)
 
 

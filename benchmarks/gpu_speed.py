@@ -15,8 +15,8 @@ from plain import plain_run
 from processes import at_least
 from workloads import Ladder, Workload
 
-from kneesearch.machine import cores
 from kneesearch.environment import environment
+from kneesearch.machine import cores
 
 GPU = torch.cuda.is_available()
 

@@ -3,7 +3,7 @@
     python benchmarks/many_trials.py [TRIALS]
 
 One slot runs the trials of one study. All time between two trials' records that is not spent in an epoch is overhead:
-Optuna, Tune, the board, building the model, checkpoints, records and MLflow. The second tenth of the trials, when
+Optuna, Tune, the channel, building the model, checkpoints, records and MLflow. The second tenth of the trials, when
 the worker is warm, is compared with the last.
 """
 
@@ -66,7 +66,7 @@ def main(trials=1000):
     (early, early_mb), (late, late_mb) = found
     left = [each for each in psutil.wait_procs(started, timeout=5)[1] if each.status() != psutil.STATUS_ZOMBIE]
     met = [
-        check("seconds of overhead a trial", max(early, late), 0.3),
+        check("seconds of overhead a trial", max(early, late), 0.2),
         check("overhead, late against early", late / early, 1.25),
         check("memory, late against early", late_mb / early_mb, 1.1),
         check("processes left", len(left), 0),

@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import chdir, contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pydicom
 import pytest
+import torch
 import yaml
 from PIL import Image
 
@@ -25,6 +26,7 @@ from kneesearch.progress import Progress
 from kneesearch.spec.data import Data
 
 QUIET = Progress(quiet=True)
+CPU = torch.device("cpu")
 ODD_NAMES = ["<b>&_50%", "=1+1"]
 SMALL_SE = {
     "family": "se_transformer",
@@ -53,7 +55,7 @@ TINY = {
         "variants": {"full": {}, ODD_NAMES[0]: {"se": False}, ODD_NAMES[1]: {"train.shuffle_labels": True}},
         "ensembles": {"both": ["full", ODD_NAMES[0]]},
     },
-    "tune": {"trials_per_variant": 4, "min_epochs": 2, "space": {"train.lr": {"log_uniform": [1e-5, 1e-2]}}},
+    "tune": {"trials_per_variant": 3, "min_epochs": 2, "space": {"train.lr": {"log_uniform": [1e-5, 1e-2]}}},
     "seeds": [1, 2, 3],
     "report": {"subgroups": ["side"]},
     "resources": {"slots": 2, "gpus": 0},
@@ -92,12 +94,33 @@ def call_cli(*arguments, status=0, cwd="."):
 
 def mlflow_runs(out, role=None):
     """The live MLflow runs of a sweep folder."""
+    from kneesearch.tracking.experiments import find_experiment
     from kneesearch.tracking.mending import store_of
 
-    store = store_of(out)
-    client = store.client()
-    runs = client.search_runs([client.get_experiment_by_name(store.experiment).experiment_id])
+    with (store := store_of(out)).opened() as client:
+        runs = client.search_runs([find_experiment(client, store).experiment_id])
     return [run for run in runs if role in (None, run.data.tags["kneesearch.role"])]
+
+
+def sweep_in_process(spec, out, **overrides):
+    """A sweep whose searcher, jobs, records and MLflow are real. It starts no Ray, which saves many seconds."""
+    from kneesearch.sweeps import sweeping, tuner
+    from kneesearch.sweeps.searcher import SweepSearch
+    from kneesearch.training.execute import execute
+
+    def train(recorder, own_ray, progress):
+        searcher = SweepSearch(recorder, SimpleNamespace(count=1), progress)
+        while isinstance(config := searcher.suggest("trial"), dict):
+            job = config["job"]
+            task = recorder.plan.dataset.task(job.settings.preprocess, job.fold, progress)
+            searcher.report("trial", execute(job, task if job.needs_test_data else task.for_tuning(), CPU))
+        if searcher.error:
+            raise searcher.error
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sweeping, "ray_session", nullcontext)
+        patch.setattr(tuner, "train", train)
+        return sweeping.sweep(spec, out=out, overrides=overrides)
 
 
 @contextmanager

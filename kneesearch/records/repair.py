@@ -1,6 +1,5 @@
 """Clearing away what a crash or a failing disk has left among the records, so that only that work is redone."""
 
-import re
 import zipfile
 from pathlib import Path
 
@@ -9,7 +8,8 @@ from safetensors import SafetensorError, safe_open
 from kneesearch.planning.plan import Plan
 from kneesearch.progress import Progress
 from kneesearch.records.folder import SweepFolder
-from kneesearch.storage.files import read_json
+from kneesearch.records.seeds import resume_seeds
+from kneesearch.storage.files import is_key, read_json
 from kneesearch.training.jobs import PREDICTIONS, RECORD
 
 
@@ -30,7 +30,7 @@ def is_whole(path: Path) -> bool:
 def own_files(records: Path) -> list[Path]:
     """Those in the folders that a sweep makes, whose names are keys. Any others are the user's."""
     folders = (folder for kind in ("studies", "trainings", "runs") for folder in records.glob(f"{kind}/*"))
-    keyed = (folder for folder in folders if re.fullmatch("[0-9a-f]{20}", folder.name))
+    keyed = (folder for folder in folders if is_key(folder.name))
     return [path for folder in keyed for path in folder.rglob("*") if path.is_file()]
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -64,6 +65,11 @@ def read_json(path: Path) -> Any:
 def digest(*values: Any) -> str:
     """A short key for JSON-like values that is the same in every process."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def is_key(name: str) -> bool:
+    """Whether `digest` could have given this name."""
+    return re.fullmatch("[0-9a-f]{20}", name) is not None
 
 
 def file_digest(path: Path) -> str:

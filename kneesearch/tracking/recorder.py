@@ -12,7 +12,7 @@ from kneesearch.records.folder import SweepFolder
 from kneesearch.records.looks import count_looks, record_look
 from kneesearch.records.outputs import Output, finished_outputs, outputs_of
 from kneesearch.records.questions import look_of
-from kneesearch.storage.files import write_json
+from kneesearch.storage.files import is_key, write_json
 from kneesearch.tracking.describing import describe, recommended
 from kneesearch.tracking.entries import ENTRIES, FORMAT, PUBLISHED, Entry
 from kneesearch.tracking.publishing import Publisher
@@ -73,9 +73,11 @@ class Recorder:
         entries += [replace(each, status="FAILED" if each.status == "FAILED" else "KILLED") for each in cut_short]
         self.tracker.log_only(entries)
         for path in (self.folder.path / PUBLISHED).iterdir():
-            if path.name not in keys:
+            if is_key(path.name) and path.name not in keys:
                 self.folder.discard(path)
-        if status != "RUNNING":
+        if status == "RUNNING":
+            self.folder.discard(self.folder.path / ENTRIES)
+        else:
             write_json(self.folder.path / ENTRIES, {"format": FORMAT, "entries": list(map(asdict, entries))})
 
     def _log(self, entry: Entry) -> None:

@@ -23,7 +23,7 @@ UNTUNED = changed(TINY, tune=None, ablation={"components": []}, resources={})
 @pytest.fixture(scope="module")
 def cluster(aws, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(Path(__file__).parents[1] / "search"), prepend=":")
+        patch.setenv("PYTHONPATH", str(Path(__file__).parents[1] / "sweeps"), prepend=":")
         with RayCluster(tmp_path_factory.mktemp("cluster")) as started:
             started.add_node()
             started.add_node()
@@ -34,13 +34,13 @@ def test_a_sweep_on_s3_survives_a_kill_of_each_kind(cluster, swept, tmp_path):
     spec, undisturbed, _ = swept
     with MlflowServer(tmp_path) as mlflow:
         sweep = faults.Sweep(spec, "s3://study/faults", cluster, mlflow)
-        assert sorted(sweep.disturb(12, random.Random(0))) == sorted(faults.KINDS)
+        assert sorted(sweep.disturb(24, random.Random(0))) == sorted(faults.KINDS)
         predictions, runs = sweep.finish()
     assert predictions == (undisturbed / "predictions.csv").read_text()
     assert runs == Counter((run.info.run_name, run.info.status) for run in mlflow_runs(undisturbed))
     stored = Counter(Path(name).name for name, _ in Bucket(sweep.out).objects() if name.endswith(".safetensors"))
     assert stored == {"weights.safetensors": 9}
-    assert "finished.\nTrials: 12 of 12\nRuns: 9 of 9" in call_cli("status", sweep.out).stdout
+    assert "finished.\nTrials: 27 of 27\nRuns: 9 of 9" in call_cli("status", sweep.out).stdout
 
 
 def test_two_workers_on_two_nodes_train_and_score_one_run_as_one_worker_does(cluster, tmp_path, monkeypatch):
@@ -51,7 +51,7 @@ def test_two_workers_on_two_nodes_train_and_score_one_run_as_one_worker_does(clu
     done = run_cli("sweep", path, "--out", tmp_path / "out", env=cluster.for_driver)
     assert "1 slot(s) of 2 workers" in done.stderr
     assert pd.read_csv(tmp_path / "out/predictions.csv").image.is_unique
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "search")
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "sweeps")
     alone = retrain(Finished.at(tmp_path / "out"), "full", 1, 0, None, tmp_path / "alone", QUIET)
     assert alone.difference < 1e-4
     one, two = (
@@ -71,7 +71,7 @@ def test_slots_follow_the_cluster_and_are_released_when_idle(cluster, tmp_path, 
     with subprocess.Popen(command(*arguments), env=cluster.for_driver) as driver:
         try:
             wait_for(lambda: list(cluster.folder.glob("node-*/trained")), "the first run")
-            monkeypatch.syspath_prepend(Path(__file__).parents[1] / "search")
+            monkeypatch.syspath_prepend(Path(__file__).parents[1] / "sweeps")
             assert "another sweep is running" in call_cli(*arguments, status=2).stderr
             (new := cluster.add_node()).joinpath("go").touch()
             wait_for(lambda: read_status(out).runs_done == 1, "the new node's run")

@@ -40,7 +40,7 @@ def test_a_lab_cluster_from_up_to_down(tmp_path):
         wait_for(lambda: running(lab.machines[1], "raylet"), "the worker", 120)
 
         (laptop := tmp_path / "project").mkdir()
-        shutil.copy(ROOT / "tests/search/plugged_in.py", laptop)
+        shutil.copy(ROOT / "tests/sweeps/plugged_in.py", laptop)
         sweep = ["kneesearch", "sweep", write_spec(laptop / "spec.yaml", SPEC), "--out", OUT, *ADDRESS]
         assert "Submitted" in lab.run(*sweep, "--no-wait", cwd=laptop)
         assert "another sweep is running" in lab.run(*sweep, cwd=laptop, status=2)

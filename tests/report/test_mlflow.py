@@ -2,18 +2,21 @@ import json
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import psutil
 import pytest
-from helpers import ODD_NAMES, QUIET, browser_page, call_cli, command
+from helpers import ODD_NAMES, QUIET, TINY, browser_page, call_cli, changed, command, mlflow_runs, sweep_in_process
 from testbed import free_port
 
 from kneesearch import SweepError
-from kneesearch.tracking.mending import store_of
 from kneesearch.tracking import layout
+from kneesearch.tracking.entries import Entry
+from kneesearch.tracking.experiments import find_experiment
+from kneesearch.tracking.mending import store_of
 from kneesearch.tracking.reading import read_sweep
 from kneesearch.tracking.stores import Store
-from kneesearch.tracking.writing import Entry, Tracker
+from kneesearch.tracking.writing import Tracker
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +30,7 @@ def ui(swept, tmp_path_factory):
         while (title := process.stdout.readline()).endswith(":\n"):
             links[title[:-2]] = process.stdout.readline().strip()
         started = psutil.Process(process.pid).children(recursive=True)
-        yield f"http://127.0.0.1:{port}", links
+        yield f"http://127.0.0.1:{port}", links, out
         process.terminate()
     assert psutil.wait_procs(started, timeout=20)[1] == []
 
@@ -52,29 +55,83 @@ def test_a_report_from_the_server_alone_has_the_same_numbers(ui, swept, tmp_path
     assert "has no experiment" in call_cli("report", "--tracking-uri", ui[0], "--experiment", "' or 1", status=2).stderr
 
 
-def test_a_sweep_logs_to_a_server(ui, swept, tmp_path):
+def test_a_sweep_and_its_copy_log_to_a_server_side_by_side_and_its_password_goes_nowhere(ui, swept, tmp_path):
     out = shutil.copytree(swept[1], tmp_path / "out", ignore=shutil.ignore_patterns("mlflow.db", "artifacts"))
-    call_cli("sweep", swept[0], "--out", out, "--set", f"tracking={{uri: '{ui[0]}', experiment: served}}")
+    tracking = f"tracking={{uri: '{ui[0].replace('//', '//anna:hunter2@')}', experiment: served}}"
+    said = call_cli("sweep", swept[0], "--out", out, "--set", tracking)
     served, local = (json.loads((folder / "report/report.json").read_text()) for folder in (out, swept[1]))
     assert served["contrasts"] == local["contrasts"]
     assert not (out / "mlflow.db").exists()
+    assert "hunter2" not in said.stdout + said.stderr
+    assert [path for at in (out, ui[2]) for path in at.rglob("*.*") if b"hunter2" in path.read_bytes()] == []
+
+    before = {run.info.run_id for run in mlflow_runs(out)}
+    copy = shutil.copytree(out, tmp_path / "copy")
+    call_cli("sweep", swept[0], "--out", copy, "--set", tracking, "--set", "seeds=[1]")
+    assert before < {run.info.run_id for run in mlflow_runs(out)}
+    call_cli("report", out)
+    assert json.loads((out / "report/report.json").read_text()) == served
+
+
+@pytest.mark.parametrize("harm", ["a deleted run", "lost artifacts", "a renamed experiment", "a lost database"])
+def test_report_mends_mlflow_from_the_records(swept, tmp_path, harm):
+    store = store_of(out := shutil.copytree(swept[1], tmp_path / "out"))
+    runs, client = mlflow_runs(out), store.client()
+    if harm == "a deleted run":
+        client.delete_run(next(run.info.run_id for run in runs if run.info.run_name == "full seed 2"))
+    elif harm == "lost artifacts":
+        shutil.rmtree(out / "artifacts")
+    elif harm == "a renamed experiment":
+        client.rename_experiment(runs[0].info.experiment_id, "for the paper")
+    else:
+        (out / "mlflow.db").unlink()
+        out = out.rename(tmp_path / "elsewhere")  # This process still has the old file open.
+    call_cli("report", out)
+    assert (out / "report/report.json").read_text() == (swept[1] / "report/report.json").read_text()
+    assert sorted(run.info.run_name for run in mlflow_runs(out)) == sorted(run.info.run_name for run in runs)
+
+
+def test_a_moved_weights_file_trains_nothing_and_is_logged_under_its_new_name(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "sweeps")
+    spec = changed(TINY, model={"family": "plugged_in:Model"}, tune=None, ablation={"components": []}, seeds=[1])
+    (weights := tmp_path / "a.bin").write_bytes(b"weights")
+    first = sweep_in_process(spec, tmp_path / "out", **{"model.weights": str(weights)}).runs
+    weights = weights.rename(tmp_path / "b.bin")
+    assert sweep_in_process(spec, tmp_path / "out", **{"model.weights": str(weights)}).runs.equals(first)
+    assert [run.data.params["model.weights"] for run in mlflow_runs(tmp_path / "out", "variant")] == [str(weights)]
+
+
+def test_a_rejected_entry_holds_up_no_other(tmp_path):
+    store = Store(None, "study", tmp_path, "a")
+    with pytest.raises(SweepError, match=r"could not be written: bad"), Tracker(store, QUIET) as tracker:
+        tracker.log(Entry("variant", "bad", "1", None, params={"no*name": "1"}))
+        tracker.log(Entry("variant", "good", "2", None))
+    runs = store.client().search_runs([store.client().get_experiment_by_name("study").experiment_id])
+    assert [run.info.run_name for run in runs if layout.WHOLE in run.data.tags] == ["good"]
+
+
+def test_an_unfinished_sweeps_report_says_what_is_missing(swept, tmp_path):
+    store = store_of(out := shutil.copytree(swept[1], tmp_path / "out"))
+    store.client().delete_run(next(run.info.run_id for run in mlflow_runs(out) if run.info.run_name == "full seed 2"))
+    printed = call_cli("report", "--tracking-uri", store.address, "--experiment", store.experiment, cwd=tmp_path).stdout
+    assert "1 run(s) are missing: full seed 2" in printed
+    assert "the sweep is unfinished" in printed
 
 
 def test_more_than_a_thousand_runs_are_all_read(swept, tmp_path):
     store = store_of(shutil.copytree(swept[1], tmp_path / "out"))
     client = store.client()
-    experiment = client.get_experiment_by_name(store.experiment).experiment_id
+    experiment = find_experiment(client, store).experiment_id
     for number in range(100, 1120):
         trial = json.dumps({"fold": 0, "number": number})
         tags = {layout.ROLE: "trial", layout.SWEEP: store.sweep, layout.VARIANT: "full", layout.WHOLE: "x"}
         client.create_run(experiment, tags=tags | {layout.TRIAL: trial})
     logged = read_sweep(client, store)
-    assert (len(logged.trials), len(logged.runs)) == (1032, 12)
+    assert (len(logged.trials), len(logged.runs)) == (1047, 12)
 
 
 def test_an_unreachable_server_is_named_at_the_end_and_stops_nothing_before(monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     tracker = Tracker(Store(f"http://127.0.0.1:{free_port()}", "study", sweep="a"), QUIET)
-    tracker.log(Entry("sweep", "study", "a", None))
     with pytest.raises(SweepError, match="MLflow could not be written"), tracker:
-        pass
+        tracker.log(Entry("sweep", "study", "a", None))

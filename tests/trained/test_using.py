@@ -12,7 +12,17 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from helpers import SMALL_SE, SMALL_SWIN, call_cli, documented_commands, knee, run_cli, write_images, write_spec
+from helpers import (
+    SMALL_SE,
+    SMALL_SWIN,
+    call_cli,
+    documented_commands,
+    knee,
+    run_cli,
+    sweep_in_process,
+    write_images,
+    write_spec,
+)
 from PIL import Image, ImageOps
 from sklearn.metrics import accuracy_score
 from testbed import BIN, SILENT, free_port, kill_tree, wait_for
@@ -28,7 +38,7 @@ SPEC = {
     "data": {"path": "knees", "image_size": 40, "patient_pattern": "(\\w+)-"},
     "model": SMALL_SE,
     "preprocess": {"clahe": True, "joint_crop": True},
-    "train": {"epochs": 3, "batch_size": 8, "lr": 5e-3, "flip_averaging": True, "prior_correction": 0.5},
+    "train": {"epochs": 3, "batch_size": 8, "lr": 5e-3, "flip_averaging": True},
     "ablation": {"variants": {"full": {}, "swin": {"model": SMALL_SWIN}}},
     "seeds": [42, 123],
     "resources": {"slots": 1, "gpus": 0},
@@ -50,7 +60,7 @@ def project(tmp_path_factory):
     other = {name: image for name, image in knees("", range(100, 140), "other").items() if "severe" not in name}
     other |= {"healthy/copied-L.jpg": ImageOps.mirror(knee(0)), "moderate/copied-R.png": knee(150, 1)}
     write_images(folder / "other-hospital", other | {"healthy/person5-R.png": knee(151)})
-    run_cli("sweep", write_spec(folder / "mine.yaml", SPEC), "--out", "sweeps/mine", cwd=folder)
+    sweep_in_process(write_spec(folder / "mine.yaml", SPEC), folder / "sweeps/mine")
     return folder
 
 
@@ -62,9 +72,14 @@ def printed(project):
 
 
 def own_probabilities(project, variant, seeds=(42, 123)):
-    table = pd.read_csv(project / "sweeps/mine/predictions.csv")
-    table = table[(table.variant == variant) & table.seed.isin(seeds)].groupby("image")[COLUMNS].mean()
-    return [project / "knees" / name for name in table.index], table.to_numpy()
+    """The mean of the runs' probabilities without their own temperatures, and then with that of their mean."""
+    table, chances = pd.read_csv(project / "sweeps/mine/predictions.csv"), []
+    for seed in seeds:
+        rows = table[(table.variant == variant) & (table.seed == seed)]
+        raw = rows[COLUMNS].to_numpy() ** kneesearch.load_model(project / "sweeps/mine", variant, seed).rule.temperature
+        chances.append(raw / raw.sum(1, keepdims=True))
+    rule = kneesearch.load_model(project / "sweeps/mine", variant, None if seeds[1:] else seeds[0]).rule
+    return [project / "knees" / name for name in rows.image], rule.calibrate(np.mean(chances, 0))
 
 
 def test_predict_gives_the_sweeps_own_probabilities(project, printed):
@@ -80,16 +95,21 @@ def test_a_negative_that_the_sweep_never_saw_is_inverted(project):
     np.testing.assert_array_equal(*model.probabilities([image, 255 - image]).round(5))
 
 
-def assert_onnx_gives(path, paths, expected):
+def assert_onnx_gives(path, model, paths, expected):
     session = onnxruntime.InferenceSession(path)
-    (found,) = session.run(None, {"images": kneesearch.onnx_input(path, paths)})
+    found, called = session.run(None, {"images": kneesearch.onnx_input(path, paths)})
     np.testing.assert_allclose(found, expected, atol=1e-4)
+    np.testing.assert_array_equal(called, model.decide(found))
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == CLASSES
     assert b"kneesearch/models" not in path.read_bytes()
 
 
 def test_the_se_transformers_onnx_file_gives_them_too(project, printed):
-    assert_onnx_gives(project / "exported/model.onnx", *own_probabilities(project, "full", [42]))
+    assert_onnx_gives(
+        project / "exported/model.onnx",
+        kneesearch.load_model(project / "sweeps/mine", "full", 42),
+        *own_probabilities(project, "full", [42]),
+    )
 
 
 @pytest.mark.parametrize(("variant", "seed"), [("full", None), ("swin", 123)])
@@ -101,12 +121,13 @@ def test_python_mlflow_and_swins_onnx_file_give_them_too(project, tmp_path, vari
     np.testing.assert_allclose(model.predict(paths)[COLUMNS], expected, atol=1e-4)
     export(model, tmp_path, with_onnx=variant == "swin")
     if variant == "swin":
-        assert_onnx_gives(tmp_path / "model.onnx", paths, expected)
+        assert_onnx_gives(tmp_path / "model.onnx", model, paths, expected)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("mlflow.utils.model_utils._add_code_to_system_path", lambda path: None)  # It is imported here.
         loaded = mlflow.pyfunc.load_model(str(tmp_path / "mlflow"))
         answers = loaded.predict(pd.DataFrame({"image": [path.read_bytes() for path in paths]}))
     np.testing.assert_allclose(answers[COLUMNS], expected, atol=1e-4)
+    assert list(answers.prediction) == list(model.predict(paths).prediction)
     assert not [path for path in tmp_path.rglob("*.*") if b"person7" in path.read_bytes()]
 
 

@@ -5,10 +5,12 @@ from helpers import SMALL_SE, SMALL_SWIN, knee
 
 from kneesearch.models import build
 from kneesearch.spec.settings import Settings
+from kneesearch.training import checkpoints
 from kneesearch.training.batches import to_scoring_input
-from kneesearch.training.execute import complete, train
+from kneesearch.training.execute import execute
 from kneesearch.training.explain import grad_cam, telling_cases
-from kneesearch.training.jobs import Job
+from kneesearch.training.jobs import WEIGHTS, Job
+from kneesearch.training.scoring import complete
 from kneesearch.training.task import Task
 
 SIDE, CUE, IMAGES = 48, 12, 460
@@ -36,8 +38,9 @@ def test_grad_cam_finds_a_planted_cue_and_depends_on_the_weights(tmp_path, model
     task = Task(str(tmp_path / "images.npy"), labels, ("plain", "striped"), True, *np.split(rows, [360, 420]))
     still = {"rotation": False, "scale": False, "translation": False}
     settings = Settings(model=model, augment=still, train={"epochs": 8, "batch_size": 12, "lr": 3e-3})
-    job, cpu = Job(tmp_path, settings, 0, task), torch.device("cpu")
-    weights = train(job, cpu, lambda epochs: None)[1]
+    job, cpu = Job(tmp_path, settings, 0), torch.device("cpu")
+    execute(job, task, cpu)
+    weights = checkpoints.load(tmp_path / WEIGHTS)[0]
 
     cued = task.test[labels[task.test] == 1]
     x, truth = to_scoring_input(torch.tensor(images[cued]), settings), torch.tensor(labels[cued])
@@ -50,7 +53,7 @@ def test_grad_cam_finds_a_planted_cue_and_depends_on_the_weights(tmp_path, model
         return ((maps * cue).sum((1, 2)) / CUE**2 > 1.5 * maps.mean((1, 2))).float().mean()
 
     for head in heads:
-        trained = complete(job, settings.edit(head), weights, cpu)
+        trained = complete(job, task, settings.edit(head), weights, cpu)
         maps = grad_cam(trained, x, truth)
         assert lands(maps) >= 0.8
         assert lands(maps.roll(SIDE // 2, 1)) < 0.4

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import torch
 from helpers import QUIET, SMALL_SE, SMALL_SWIN, knee, phantom_task, write_images
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import ImageOps
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -21,6 +23,7 @@ from kneesearch.training.jobs import PREDICTIONS, RECORD, Job
 from kneesearch.training.loop import Training
 from kneesearch.training.objective import losses
 from kneesearch.training.predict import probabilities
+from kneesearch.training.task import Task
 
 CPU = torch.device("cpu")
 
@@ -29,12 +32,12 @@ def small(model=SMALL_SE, **train):
     return Settings(model=model, train={"epochs": 1, "batch_size": 16, "lr": 3e-3} | train)
 
 
-def job_for(settings, folder, task=None):
-    return Job(folder, settings, 1, task or phantom_task(settings), runs={folder / "run": settings})
+def job_for(settings, folder):
+    return Job(folder, settings, 1, runs={folder / "run": settings})
 
 
-def predictions(job):
-    assert execute(job, CPU).error == ""
+def predictions(job, task=None):
+    assert execute(job, task or phantom_task(job.settings), CPU).error == ""
     return np.load(job.folder / "run" / PREDICTIONS)["test"]
 
 
@@ -55,7 +58,7 @@ def test_each_pipeline_component_changes_the_predictions(tmp_path, awkward_datas
     for value in values:
         settings = small().edit({key: value})
         task = awkward_dataset.task(settings.preprocess, 0, QUIET)
-        results.append(predictions(job_for(settings, tmp_path / str(value), task)))
+        results.append(predictions(job_for(settings, tmp_path / str(value)), task))
     assert np.abs(results[0] - results[1]).max() > 1e-6
 
 
@@ -76,12 +79,33 @@ def awkward_dataset(tmp_path_factory):
 def test_pausing_after_each_epoch_changes_nothing(tmp_path, settings):
     paused = job_for(settings, tmp_path / "paused")
     for epoch in (1, 2):
-        outcome = execute(replace(paused, until=epoch, runs={}), CPU)
+        outcome = execute(replace(paused, until=epoch, runs={}), phantom_task(settings), CPU)
         assert (len(outcome.curve), outcome.finished) == (epoch, False)
     straight = job_for(settings, tmp_path / "straight")
     np.testing.assert_array_equal(predictions(paused), predictions(straight))
     curves = [read_json(job.folder / "run" / RECORD)["curve"] for job in (paused, straight)]
     assert [epoch["val_loss"] for epoch in curves[0]] == [epoch["val_loss"] for epoch in curves[1]]
+
+
+@pytest.mark.parametrize("reached", [3, None], ids=["checkpoint", "finished"])
+def test_a_rung_that_is_done_again_is_not_scored_with_later_weights(tmp_path, reached):
+    settings = small(SMALL_SWIN, epochs=4)
+    job, task = Job(tmp_path, settings, 1, until=1), phantom_task(settings)
+    first, later, again = (execute(replace(job, until=until), task, CPU) for until in (1, reached, 1))
+    assert (again.merit, len(again.curve)) == (first.merit, 1)
+    assert later.merit != first.merit
+
+
+@given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 2)), min_size=10, max_size=80), st.integers(0, 9))
+def test_smaller_shares_of_the_patients_lie_within_larger_ones_and_keep_every_class(images, seed):
+    patients, labels = np.array(images).T
+    rows = np.arange(len(labels))
+    task = Task("", labels, ("a", "b", "c"), True, rows, rows[:0], rows[:0], patients)
+    quarter, half = (task.with_patient_share(share, seed).train for share in (0.25, 0.5))
+    assert set(quarter) <= set(half)
+    assert set(labels[quarter]) == set(labels)
+    assert set(patients[half]).isdisjoint(np.delete(patients, half))
+    assert 0 <= len(set(patients[half])) - len(set(patients)) / 2 <= 4
 
 
 def test_a_torn_checkpoint_is_trained_again(tmp_path):
@@ -115,28 +139,28 @@ def test_feln_reuses_the_trained_backbone_and_is_saved(tmp_path):
     settings = small(SMALL_SWIN)
     job = job_for(settings.backbone(), tmp_path)
     predictions(job)
-    steps = []
-    assert not execute(replace(job, runs={tmp_path / "feln": settings}), CPU, steps.append).error
+    steps, task = [], phantom_task(settings)
+    assert not execute(replace(job, runs={tmp_path / "feln": settings}), task, CPU, steps.append).error
     assert steps == []
     model = build(image_size=32, **settings.model)
     model.load_state_dict(checkpoints.load(tmp_path / "weights.safetensors")[0])
     model.feln.restore(checkpoints.load(tmp_path / "feln" / "feln.safetensors")[0])
-    again = probabilities(model, job.task, job.task.test, settings)
+    again = probabilities(model, task, task.test, settings)
     np.testing.assert_allclose(again, np.load(tmp_path / "feln" / PREDICTIONS)["test"], atol=1e-4)
 
 
 def test_prior_correction_favours_rare_classes_and_needs_no_new_training(tmp_path, awkward_dataset):
     corrected = small(prior_correction=1)
-    job = job_for(corrected.backbone(), tmp_path, awkward_dataset.task(corrected.preprocess, 0, QUIET))
-    plain = predictions(job)
-    assert not execute(replace(job, runs={tmp_path / "corrected": corrected}), CPU, pytest.fail).error
-    expected = plain / np.bincount(job.task.labels[job.task.train])
+    job = job_for(corrected.backbone(), tmp_path)
+    plain = predictions(job, task := awkward_dataset.task(corrected.preprocess, 0, QUIET))
+    assert not execute(replace(job, runs={tmp_path / "corrected": corrected}), task, CPU, pytest.fail).error
+    expected = plain / np.bincount(task.labels[task.train])
     actual = np.load(tmp_path / "corrected" / PREDICTIONS)["test"]
     np.testing.assert_allclose(actual, expected / expected.sum(1, keepdims=True), atol=1e-6)
 
 
 def test_divergence_is_an_outcome_not_a_crash(tmp_path):
-    outcome = execute(job_for(small(lr=1e30, optimizer="sgd"), tmp_path), CPU)
+    outcome = execute(job_for(small(lr=1e30, optimizer="sgd"), tmp_path), phantom_task(small()), CPU)
     assert outcome.diverged
     assert "not finite" in outcome.error
 
@@ -203,4 +227,4 @@ def test_no_step_calls_what_would_make_a_gpu_wait(model):
 def test_peak_memory_is_that_of_a_whole_batch(options):
     model, batch = build(image_size=32, **options), torch.randn(16, 1, 32, 32)
     costs = measure_costs(model, batch)
-    assert costs["peak_mb"] == pytest.approx((held_for_backward(model, batch) + 12 * costs["parameters"]) / 1e6, 0.05)
+    assert costs["peak_mb"] == pytest.approx((held_for_backward(model, batch) + 12 * costs["parameters"]) / 1e6, 0.01)

@@ -1,7 +1,6 @@
 """`kneesearch.tune` in a user's own Tuner, and the examples, on a Ray that is already running."""
 
 import json
-import os
 import runpy
 from collections import Counter
 from pathlib import Path
@@ -13,9 +12,9 @@ from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 from ray.tune.search.optuna import OptunaSearch
 
 import kneesearch
-from kneesearch.workers.local_ray import ray_session
 from kneesearch.tune import MLflowCallback, VariantSearch, final_runs, param_space, trainable
 from kneesearch.tune.configs import resolve, tunable
+from kneesearch.workers.local_ray import ray_session
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SPEC = changed(TINY, ablation={"components": ["se"]}, train={"epochs": 3, "batch_size": 16, "lr": 5e-3})
@@ -27,7 +26,6 @@ def users_ray(tmp_path_factory):
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))  # Tune keeps its results there.
         patch.syspath_prepend(EXAMPLES)
         with ray_session(2):
-            del os.environ["TUNE_DISABLE_AUTO_CALLBACK_LOGGERS"]  # A user's Tune has its own loggers.
             yield
 
 
@@ -108,4 +106,4 @@ def test_the_examples(name, tmp_path, monkeypatch):
     assert len(result.contrasts) == {"sweep": 2, "own_tuner": 1, "own_model": 3}[name]
     if name == "own_tuner":
         assert Counter(run.data.tags["kneesearch.role"] for run in mlflow_runs(result.folder))["trial"] == 4
-        assert "with 2 trials for each variant (a search of our own" in result.report.read_text()
+        assert "a search of our own" in result.report.read_text()

@@ -42,19 +42,34 @@ class Model(nn.Module):
 
 
 class Hog(Model):
-    """It waits for a second worker in `room`. While that one lives, it takes more and more memory."""
+    """It holds half a gigabyte, and waits until it and a second worker have met in `room` and one of them is gone."""
 
     def __init__(self, num_classes, image_size, room):
         super().__init__(num_classes, image_size)
         self.room = Path(room)
 
     def forward(self, images):
-        if self.training:
+        if self.training and len(list(self.room.iterdir())) < 2:
+            self.held = b"x" * 2**29
             (self.room / str(os.getpid())).touch()
-            while len(list(self.room.iterdir())) < 2:
+            while len(met := list(self.room.iterdir())) < 2 or all(psutil.pid_exists(int(each.name)) for each in met):
                 time.sleep(0.1)
-            held = []
-            while sum(psutil.pid_exists(int(path.name)) for path in self.room.iterdir()) > 1:
-                held += [b"x" * 2**27] if len(held) < 24 else []
-                time.sleep(0.1)
+        return super().forward(images)
+
+
+class Gated(Model):
+    """Each training step waits until it can take a file from `gate`, or until its sweep is asked to stop."""
+
+    def __init__(self, num_classes, image_size, gate):
+        super().__init__(num_classes, image_size)
+        self.gate = Path(gate)
+
+    def forward(self, images):
+        while self.training and not (self.gate.parent / "out/stop").exists():
+            if ticket := next(self.gate.iterdir(), None):
+                ticket.unlink()
+                break
+            time.sleep(0.1)
+        if self.training and (self.gate.parent / "out/stop").exists():
+            time.sleep(4)
         return super().forward(images)

@@ -1,4 +1,3 @@
-import asyncio
 import math
 
 import pytest
@@ -6,10 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kneesearch import InputError
-from kneesearch.search.board import ATTEMPTS, Board
 from kneesearch.planning.slots import Node, fit_slots
 from kneesearch.spec.schema import Resources
-from kneesearch.training.team import Team
+from kneesearch.training.data_parallel import DataParallel
 
 
 def machine(cpus, gpus, memory=math.inf):
@@ -43,24 +41,9 @@ def test_what_does_not_fit_is_refused(asked, message):
 
 
 @given(st.integers(1, 8), st.integers(1, 70))
-def test_a_team_covers_each_row_once_or_else_each_worker_takes_all(size, count):
+def test_parallel_workers_cover_each_row_once_or_else_each_worker_takes_all(size, count):
     rows = range(5, 5 + count)
-    shares = [Team(rank, size).share(rows) for rank in range(size)]
+    shares = [DataParallel(rank, size).share(rows) for rank in range(size)]
     if shares != [rows] * size:
         assert [row for share in shares for row in share] == list(rows)
         assert 2 <= min(map(len, shares)) >= max(map(len, shares)) - 1
-
-
-@pytest.mark.parametrize(("advances", "losses"), [(False, ATTEMPTS), (True, 10)])
-def test_a_job_fails_only_if_it_keeps_losing_slots_without_finishing_an_epoch(advances, losses):
-    async def lose_slots():
-        board = Board(idle_seconds=0.05)
-        outcome = asyncio.create_task(board.run("job"))
-        for slot in range(10):
-            if await board.exchange(slot, None) is None:
-                return slot, (await outcome).error
-            board.report(slot, 0.5 + slot * advances)
-            board.ended(slot, "gone")
-        return 10, outcome.done()
-
-    assert asyncio.run(lose_slots()) == (losses, False if advances else f"its worker died {ATTEMPTS} times: gone")

@@ -9,6 +9,17 @@ import pytest
 from helpers import TINY, changed, command, write_spec
 
 ISOLATED = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+# Ray is imported before the sweep, and another Ray with another token runs after it.
+NOTEBOOK = """
+import os, sys, ray, kneesearch
+from kneesearch.workers.local_ray import ray_session
+
+sweep, before = kneesearch.sweep, dict(os.environ)
+sweep(sys.argv[1], out=sys.argv[2])
+assert dict(os.environ) == before
+with ray_session(1):
+    assert ray.get(ray.remote(lambda: 7).remote(), timeout=120) == 7
+"""
 
 
 def watch(home, *arguments):
@@ -29,7 +40,8 @@ def test_the_watcher_sees_requests_and_open_ports(tmp_path):
 
 
 def test_a_local_sweep_calls_no_one_and_listens_on_loopback_only(tmp_path):
-    spec = changed(TINY, ablation={"components": []}, seeds=[1], resources={"slots": 1})
-    seen = watch(tmp_path, *command("sweep", write_spec(tmp_path / "spec.yaml", spec), "--out", tmp_path / "out"))
+    """Each name in `private_names` has its part in this: without it, the test fails."""
+    spec = changed(TINY, ablation={"components": []}, tune=None, seeds=[1], resources={"slots": 1})
+    seen = watch(tmp_path, sys.executable, "-c", NOTEBOOK, write_spec(tmp_path / "spec.yaml", spec), tmp_path / "out")
     assert (seen["status"], seen["requests"]) == (0, []), seen["said"]
     assert set(seen["listened"]) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}

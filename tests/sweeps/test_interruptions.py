@@ -1,8 +1,9 @@
+import re
 import signal
 import subprocess
 
 import psutil
-from helpers import call_cli, command, mlflow_runs, run_cli
+from helpers import call_cli, command, mlflow_runs, run_cli, sweep_in_process
 from testbed import wait_for
 
 
@@ -11,10 +12,10 @@ def heed_ctrl_c():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def test_an_interrupted_and_then_killed_sweep_ends_as_an_undisturbed_one(swept, tmp_path):
+def test_an_interrupted_terminated_and_then_killed_sweep_ends_as_an_undisturbed_one(swept, tmp_path):
     spec, undisturbed, _ = swept
     out = tmp_path / "out"
-    for stop, records in ((signal.SIGINT, "studies/*/trial-1.json"), (signal.SIGKILL, "runs/*/record.json")):
+    for stop, records in ((signal.SIGINT, "studies/*/paused-1.json"), (signal.SIGTERM, "studies/*/chosen*"), (signal.SIGKILL, "runs/*/record.json")):
         driver = subprocess.Popen(
             command("sweep", spec, "--out", out), stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
         )
@@ -26,11 +27,11 @@ def test_an_interrupted_and_then_killed_sweep_ends_as_an_undisturbed_one(swept, 
         driver.send_signal(stop)
         said = driver.communicate(timeout=120)[1]
         assert driver.returncode != 0
-        assert "Traceback" not in said
-        assert ("stopped" if stop == signal.SIGINT else "its driver has died") in call_cli("status", out).stdout
+        assert not re.search(r"Traceback|SIGTERM received|0x7f", said), said
+        assert ("its driver has died" if stop == signal.SIGKILL else "stopped") in call_cli("status", out).stdout
         alive = psutil.wait_procs(started, timeout=90)[1]
         assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
-    run_cli("sweep", spec, "--out", out)
+    sweep_in_process(spec, out)
     assert (out / "predictions.csv").read_text() == (undisturbed / "predictions.csv").read_text()
     names, expected = (
         sorted((run.info.run_name, run.info.status) for run in mlflow_runs(o)) for o in (out, undisturbed)

@@ -11,9 +11,11 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ODD_NAMES, TINY, call_cli, changed, mlflow_runs, run_cli, write_spec
+from helpers import ODD_NAMES, TINY, call_cli, changed, mlflow_runs, run_cli, sweep_in_process, write_spec
 from sklearn.metrics import cohen_kappa_score, f1_score
 
+import kneesearch
+from kneesearch.data.sources import local_path
 from kneesearch.stats import compare
 from kneesearch.storage.tables import read_own_csv
 
@@ -43,7 +45,7 @@ def test_the_terminal_shows_tables_and_no_noise(swept):
 def test_mlflow_holds_each_trial_and_run_once_under_its_variant(swept):
     runs = {run.info.run_id: run for run in mlflow_runs(swept[1])}
     roles = Counter(run.data.tags["kneesearch.role"] for run in runs.values())
-    assert roles == {"sweep": 1, "variant": 4, "trial": 12, "run": 12}
+    assert roles == {"sweep": 1, "variant": 4, "trial": 27, "run": 12}
     finals = {(r.data.tags["kneesearch.variant"], r.data.params["seed"]) for r in mlflow_runs(swept[1], "run")}
     assert finals == {(name, seed) for name in VARIANTS for seed in "123"}
     for run in runs.values():
@@ -58,23 +60,24 @@ def test_mlflow_holds_each_trial_and_run_once_under_its_variant(swept):
             )
 
 
-def test_trials_start_from_the_spec_are_pruned_and_never_see_test_data_or_final_seeds(swept):
+def test_trials_start_from_the_spec_are_pruned_and_never_see_test_data(swept):
     trials = report(swept[1])["trials"]
-    assert [trial["params"] for trial in trials if trial["number"] == 0] == [{"train.lr": 5e-3}] * 3
+    assert [trial["params"] for trial in trials if trial["number"] == 0] == [{"train.lr": 5e-3}] * 9
     assert {(trial["state"], trial["epochs"]) for trial in trials} == {("complete", 6), ("pruned", 2)}
     for run in mlflow_runs(swept[1], "trial"):
         assert not any(name.startswith("test_") for name in run.data.metrics)
-        assert not set(json.loads(run.data.params["seed"])) & {1, 2, 3}
         assert (run.info.status == "KILLED") == (run.data.tags["kneesearch.state"] == "pruned")
-    assert not list((swept[1] / "records" / "studies").rglob("*.safetensors"))
+    assert [path.name for path in (swept[1] / "records").rglob("*.safetensors")] == ["weights.safetensors"] * 9
 
 
-def test_final_runs_use_the_best_complete_trials_settings(swept):
-    trials = report(swept[1])["trials"]
-    for run in mlflow_runs(swept[1], "run"):
-        own = [t for t in trials if (t["variant"], t["state"]) == (run.data.tags["kneesearch.variant"], "complete")]
-        if own:
-            assert float(run.data.params["train.lr"]) == max(own, key=lambda t: t["score"])["params"]["train.lr"]
+def test_a_seeds_run_is_the_model_that_won_its_own_search(swept):
+    winners = {(t["variant"], t["seed"]): t for t in report(swept[1])["trials"] if t["state"] == "complete"}
+    runs = [run for run in mlflow_runs(swept[1], "run") if run.data.tags["kneesearch.variant"] != "both"]
+    assert len(runs) == len(winners) == 9
+    for run in runs:
+        winner = winners[run.data.tags["kneesearch.variant"], int(run.data.params["seed"])]
+        assert float(run.data.params["train.lr"]) == winner["params"]["train.lr"]
+        assert run.info.end_time - run.info.start_time == pytest.approx(1000 * run.data.metrics["train_total_seconds"], abs=1)
 
 
 def test_the_reports_numbers_follow_from_the_saved_predictions(swept):
@@ -85,6 +88,7 @@ def test_the_reports_numbers_follow_from_the_saved_predictions(swept):
         "image",
         "patient",
         "label",
+        "prediction",
         "p_healthy",
         "p_moderate",
         "p_severe",
@@ -93,7 +97,7 @@ def test_the_reports_numbers_follow_from_the_saved_predictions(swept):
     assert set(table.image) == set(split.image[split.split == "test"])
     table["truth"], table["called"] = (
         table.label.map(results["classes"].index),
-        table.filter(like="p_").to_numpy().argmax(1),
+        table.prediction.map(results["classes"].index),
     )
     for variant in results["variants"]:
         runs = [run for _, run in table[table.variant == variant["name"]].groupby("seed")]
@@ -105,8 +109,12 @@ def test_the_reports_numbers_follow_from_the_saved_predictions(swept):
     again = compare(swept[1] / "predictions.csv", reference="full").set_index("variant")
     for contrast in results["contrasts"][:2]:
         assert contrast["ci_low"] == pytest.approx(again.ci_low[contrast["variant"]], nan_ok=True)
-    chances = {name: rows.filter(like="p_").to_numpy() for name, rows in table.groupby("variant")}
-    np.testing.assert_allclose(chances["both"], (chances["full"] + chances[ODD_NAMES[0]]) / 2, atol=1e-6)
+    one, two, both = (kneesearch.load_model(swept[1], name, 1) for name in ("full", ODD_NAMES[0], "both"))
+    assert [member.weights for member in both.members] == [one.members[0].weights, two.members[0].weights]
+    rows = table[(table.variant == "both") & (table.seed == "1")]
+    answers = both.predict([local_path(TINY["data"]["path"]) / name for name in rows.image])
+    np.testing.assert_allclose(answers.filter(like="p_"), rows.filter(like="p_"), atol=1e-4)
+    assert list(answers.prediction) == list(rows.prediction)
 
 
 def test_the_model_learns_and_shuffled_labels_are_called_worse(swept):
@@ -147,7 +155,7 @@ def test_mlflow_is_rebuilt_from_the_records_and_a_switch_leaves_out_all_pictures
     shutil.rmtree(out / "artifacts")
     before = records(out)
     call_cli("sweep", swept[0], "--out", out, "--set", "report.pictures=false")
-    assert (records(out), len(mlflow_runs(out))) == (before, 29)
+    assert (records(out), len(mlflow_runs(out))) == (before, 44)
     assert report(out)["contrasts"] == report(swept[1])["contrasts"]
     assert not list((out / "artifacts").rglob("*.jpg"))
     assert "image/jpeg" not in (out / "report" / "report.html").read_text()
@@ -157,9 +165,9 @@ def test_mlflow_is_rebuilt_from_the_records_and_a_switch_leaves_out_all_pictures
 def test_another_seed_trains_only_what_is_new_and_counts_as_a_second_look(swept, tmp_path):
     out = copy_of(swept, tmp_path)
     before = records(out)
-    run_cli("sweep", swept[0], "--out", out, "--set", "seeds=[2, 3, 4]")
+    sweep_in_process(swept[0], out, seeds=[2, 3, 4])
     assert before.items() <= records(out).items()
-    assert len(records(out)) == len(before) + 3
+    assert len(records(out)) == len(before) + 3 * 5
     assert Counter(run.data.params["seed"] for run in mlflow_runs(out, "run")) == dict.fromkeys("234", 4)
     assert (report(out)["look"], report(swept[1])["look"]) == (2, 1)
     assert all(contrast["exploratory"] for contrast in report(out)["contrasts"])
@@ -167,44 +175,35 @@ def test_another_seed_trains_only_what_is_new_and_counts_as_a_second_look(swept,
     assert "<strong>" not in (out / "report" / "report.html").read_text()
 
 
-def test_one_fresh_slot_gives_the_predictions_of_two_warm_ones(swept, tmp_path):
-    chosen = {variant["name"]: variant["chosen"][0] for variant in report(swept[1])["variants"][:2]}
-    variants = {name: TINY["ablation"]["variants"][name] | chosen[name] for name in reversed(chosen)}
-    spec = changed(TINY, tune=None, ablation={"variants": variants}, seeds=[3, 2], resources={"slots": 1, "gpus": 0})
-    run_cli("sweep", write_spec(tmp_path / "one.yaml", spec), "--out", tmp_path / "out")
-    one, two = (set((out / "predictions.csv").read_text().splitlines()) for out in (tmp_path / "out", swept[1]))
-    assert len(one) == 1 + 4 * 36
+def test_untuned_runs_in_this_process_give_the_predictions_of_the_warm_workers_winners(swept, tmp_path):
+    winners = [t for t in report(swept[1])["trials"] if (t["state"], t["seed"]) == ("complete", 2)]
+    variants = {t["variant"]: TINY["ablation"]["variants"][t["variant"]] | t["params"] for t in reversed(winners)}
+    sweep_in_process(changed(TINY, tune=None, ablation={"variants": variants}, seeds=[2]), tmp_path)
+    one, two = (set((out / "predictions.csv").read_text().splitlines()) for out in (tmp_path, swept[1]))
+    assert len(one) == 1 + 3 * 36
     assert one <= two
 
 
-def test_a_pilot_scores_no_test_image_and_the_sweep_after_it_is_the_first_look(swept, tmp_path):
-    out = tmp_path / "out"
-    printed = run_cli("sweep", swept[0], "--out", out, "--set", "seeds=[]").stdout
-    assert "validation scores only" in printed
-    assert report(out)["trials"] == report(swept[1])["trials"]
-    assert not [name for run in mlflow_runs(out) for name in run.data.metrics if name.startswith("test_")]
-    assert not (out / "predictions.csv").exists()
-    before = records(out)
-    run_cli("sweep", swept[0], "--out", out)
-    assert before.items() <= records(out).items()
-    assert report(out)["look"] == 1
-    assert (out / "predictions.csv").read_text() == (swept[1] / "predictions.csv").read_text()
-
-
-def test_an_unfinished_sweeps_report_says_what_is_missing(swept, tmp_path):
-    out = copy_of(swept, tmp_path)
-    with closing(sqlite3.connect(out / "mlflow.db")) as database, database:
-        database.execute("UPDATE runs SET lifecycle_stage = 'deleted' WHERE name = 'full seed 2'")
-    printed = call_cli("report", out).stdout
-    assert "1 run(s) are missing: full seed 2" in printed
-    assert "the sweep is unfinished" in printed
-    assert {contrast["seeds"] for contrast in report(out)["contrasts"]} == {2}
+def test_a_pilot_scores_no_test_image_and_the_sweep_after_it_is_the_first_look(tmp_path):
+    spec = changed(TINY, ablation={"components": []}, seeds=[42])
+    pilot = sweep_in_process(spec, tmp_path, seeds=[])
+    assert "validation scores only" in pilot.report.read_text()
+    assert not [name for run in mlflow_runs(tmp_path) for name in run.data.metrics if name.startswith("test_")]
+    assert not (tmp_path / "predictions.csv").exists()
+    with pytest.raises(kneesearch.InputError, match="no final run"):
+        assert pilot.best_variant
+    before = records(tmp_path)
+    assert sweep_in_process(spec, tmp_path).results["look"] == 1
+    assert before.items() <= records(tmp_path).items()
+    assert len(records(tmp_path)) == len(before) + 1
 
 
 def test_a_dry_run_shows_the_plan_and_writes_nothing(swept, tmp_path):
     printed = call_cli("sweep", swept[0], "--dry-run", "--out", tmp_path / "out").stdout
-    assert "12 trials and 9 runs (0 done)" in printed
+    assert "27 trials and 9 runs (0 done)" in printed
     assert re.search(r"Estimated time: 0:0\d:\d\d\nEstimated disk", printed)
+    assert re.search(r"full +se_transformer +se, transformer +[\d,]{5} ", printed)
+    assert "The margin of 0.02 is out of reach" in printed
     assert not (tmp_path / "out").exists()
 
 
