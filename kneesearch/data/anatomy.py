@@ -27,6 +27,8 @@ def anatomy_mask(thumbnail: np.ndarray) -> np.ndarray:
     painted = cv2.morphologyEx((spread == 0).view(np.uint8), cv2.MORPH_OPEN, square(5))
     background = cv2.dilate(painted | ((spread <= 1) & extreme), square(3))
     mask = cv2.morphologyEx(1 - background, cv2.MORPH_OPEN, square(THINNEST_LIMB))
+    if np.count_nonzero(mask) > 0.97 * mask.size:  # A cropped knee, which has no room for a frame.
+        return mask
     count, regions, stats, _ = cv2.connectedComponentsWithStats(mask)
     if count == 1:
         return np.ones_like(mask)
@@ -35,9 +37,9 @@ def anatomy_mask(thumbnail: np.ndarray) -> np.ndarray:
     return (areas >= areas.max() / 4).view(np.uint8)[regions]
 
 
-def anatomy_box(image: np.ndarray) -> tuple[slice, slice]:
-    """The rows and columns that hold the anatomy, or all of them if it nearly fills the image."""
-    left, top, width, height = cv2.boundingRect(anatomy_mask(thumbnail_of(image)))
+def anatomy_box(image: np.ndarray, mask: np.ndarray) -> tuple[slice, slice]:
+    """The rows and columns that hold the anatomy by its thumbnail's `mask`, or all if it nearly fills the image."""
+    left, top, width, height = cv2.boundingRect(mask)
     if width * height >= WORTH_TRIMMING * THUMBNAIL**2:
         left, top, width, height = 0, 0, THUMBNAIL, THUMBNAIL
     y, x = np.divide(image.shape, THUMBNAIL)
@@ -45,7 +47,7 @@ def anatomy_box(image: np.ndarray) -> tuple[slice, slice]:
 
 
 def trim(image: np.ndarray) -> np.ndarray:
-    return image[anatomy_box(image)]
+    return image[anatomy_box(image, anatomy_mask(thumbnail_of(image)))]
 
 
 def box_in_frame(box: tuple[slice, slice], shape: tuple[int, ...]) -> np.ndarray:

@@ -37,6 +37,7 @@ class Audit:
     """The listing's columns and the scan's, and:
 
     - `copy`: the same number for all copies of one radiograph;
+    - `view`: the same, but each knee that was cut from a film of both has its own, and may have its own label;
     - `group`: the same number for images linked by copies or by their patient;
     - `excluded`: why the image is left out, or empty.
     """
@@ -55,7 +56,7 @@ class Audit:
         table, listing = self.table, self.listing
         unreadable, readable = table[table.error != ""], table[table.error == ""]
         copies = readable[readable["copy"].duplicated(keep=False)]
-        conflicts = copies[differ(copies, "copy", "label")]
+        conflicts = copies[differ(copies, "view", "label")]
         excluded = listing.skipped | dict(zip(table.image, table.excluded, strict=True))
         return {
             "images": len(table),
@@ -67,7 +68,7 @@ class Audit:
             "class_counts": {name: int((table.label == name).sum()) for name in listing.classes},
             "searched_warped_copies": self.warped_copies,
             "duplicate_groups": images_by(copies, "copy"),
-            "label_conflicts": images_by(conflicts, "copy"),
+            "label_conflicts": images_by(copies[copies["copy"].isin(conflicts["copy"])], "copy"),
             "disputed_test_labels": list(conflicts.image[conflicts.split == "test"]),
             "leaks": images_by(readable[differ(readable, "group", "split")], "group"),
             "negatives": list(table.image[table.negative]),
@@ -100,7 +101,7 @@ def audit(data: Data, progress: Progress, subgroups: list[str] | None = None, *,
     table = pd.concat([listing.table, found.facts], axis=1)
     patients, conclusions = find_patients(table, data)
     polarity, negative = corrected_polarity(found.polarity, table, table.said_inverted)
-    table = link(table.assign(**patients, negative=negative), found.copies)
+    table = link(table.assign(**patients, negative=negative), found.copies, found.parts)
     if listing.passed_over and table.known.mean() < 0.5:
         raise InputError(
             f"A sheet may hold the patients, but cannot be used. {listing.passed_over} "

@@ -9,6 +9,7 @@ from kneesearch.data.folders import MOST_GRADES
 from kneesearch.data.groupings import could_be_patients, has_repeats, nested
 from kneesearch.errors import InputError
 from kneesearch.spec.data import Columns
+from kneesearch.stats.severity import label_key
 from kneesearch.storage.tables import header_key
 
 NUMBER = r"(id|no|nr|num|number|nummer|numero|code|identifier)"
@@ -82,10 +83,14 @@ def patient_column(cells: pd.DataFrame, taken: set[str | None], columns: Columns
 
 def one_hot_labels(cells: pd.DataFrame, path: Path) -> pd.Series | None:
     """The labels of a sheet that has a column of 0 and 1 for each class, or None if this is no such sheet."""
-    numbers = cells.apply(lambda column: pd.to_numeric(column.str.replace(",", ".").replace("", "0"), errors="coerce"))
-    marks = numbers.loc[:, numbers.isin([0, 1]).all()] == 1
+    digits = cells.map(label_key).replace("", "0")
+    digits = digits.loc[:, digits.isin(["0", "1"]).mean() > 0.8]
+    marks = digits == "1"
     if marks.shape[1] < 2 or (marks.sum(axis=1) == 1).mean() < 0.5:
         return None
+    for header, column in digits.items():
+        for line in column.index[~column.isin(["0", "1"])]:
+            raise InputError(f"{path}, line {line}: {header} must be 0 or 1, not '{cells[header][line]}'")
     if (several := marks.sum(axis=1) > 1).any():
         names = " and ".join(marks.columns[marks.loc[line := several.idxmax()]])
         raise InputError(f"{path}, line {line}: the image is marked as {names}. Give each image one class.")

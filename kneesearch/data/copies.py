@@ -22,6 +22,8 @@ SAME = {128: 0.72, 224: 0.6, 448: 0.5}
 coarser they are seen."""
 SAME_TONES = 0.9993
 """Strong compression wipes out the grain of a small, smooth image, but leaves its grey levels as alike as this."""
+ONE_OF_TWO = 0.6
+"""A copy that spans less than this share of the other's width shows one knee of two."""
 MOST_MISSES = 2
 """An image's candidates come with the likeliest first, and are given up after so many have failed."""
 
@@ -55,29 +57,34 @@ class CopyJudge:
         self.small = lru_cache(256)(lambda image: Picture.of(thumbnails[image]))
         self.details = lru_cache(128)(details)
 
-    def same(self, one: int, other: int, warp: np.ndarray) -> bool:
+    def confirm(self, one: int, other: int, warp: np.ndarray) -> np.ndarray | None:
+        """The exact warp between two copies, or None if they are no copies."""
         match = compare(self.small(one), self.small(other), warp, hopeless=PROMISING / 2)
         if match.likeness < PROMISING:
-            return False
+            return None
         rough = match.warp
         for side in SIDES:
             first, second = self.details(one)[side], self.details(other)[side]
             seen = np.sqrt(min(first.pixels.size, second.pixels.size))
             match = compare(first, second, match.warp)
             if match.likeness >= np.interp(seen, list(SAME), list(SAME.values())):
-                return True
+                return match.warp
             if max(first.pixels.size, second.pixels.size) < (side - 1) ** 2:
                 break
-        return seen < 0.9 * max(SIDES) and tone_correlation(self.small(one), self.small(other), rough) >= SAME_TONES
+        if seen < 0.9 * max(SIDES) and tone_correlation(self.small(one), self.small(other), rough) >= SAME_TONES:
+            return rough
+        return None
 
-    def copies_of(self, image: int, searches: Iterable[Iterable[Candidate]], known: set[int]) -> set[int]:
-        """The `known` copies of an image, and the candidates that are confirmed."""
-        found = set(known)
+    def copies_of(self, image: int, searches: Iterable[Iterable[Candidate]], known: dict[int, bool]) -> dict[int, bool]:
+        """The `known` and the confirmed copies of an image, and whether one of the two is a knee cut from the other."""
+        found = dict(known)
         for candidates in searches:
             misses = 0
-            for other, warp in candidates:
-                if other in found or self.same(image, other, warp):
-                    found.add(other)
+            for other, rough in candidates:
+                if other in found:
+                    continue
+                if (warp := self.confirm(image, other, rough)) is not None:
+                    found[other] = not ONE_OF_TWO < float(np.hypot(*warp[0, :2])) < 1 / ONE_OF_TWO
                 elif (misses := misses + 1) == MOST_MISSES:
                     break
         return found

@@ -35,11 +35,16 @@ def copies_by_name(table: pd.DataFrame, shown: pd.Series) -> list[list[str]]:
     return [[one, other] for one, other in zip(shown[exported], first, strict=True) if one != other]
 
 
-def link(table: pd.DataFrame, copies: list[list[str]]) -> pd.DataFrame:
-    """Add `copy`, `known` and `group`. Where the patient is unknown, each group of copies counts as one."""
+def link(table: pd.DataFrame, copies: list[list[str]], parts: list[list[str]]) -> pd.DataFrame:
+    """Add `view`, `copy`, `known` and `group`. Where the patient is unknown, each group of copies counts as one."""
     shown = table.pixels.where((table.error == "") & ~table.blank, "file:" + table.image)
-    pairs = corrected_copies(copies + copies_by_name(table, shown), shown, table.said_copies)
+    cut_out = set(map(tuple, parts))
+    wholes = [pair for pair in copies if tuple(pair) not in cut_out] + copies_by_name(table, shown)
+    wholes = corrected_copies(wholes, shown, table.said_copies)
+    denied = set(shown[table.said_copies == "no"])
+    pairs = wholes + [pair for pair in parts if denied.isdisjoint(pair)]
     table = table.assign(patient=table.patient.mask(table.said_patient != "", named(table.said_patient)))
+    table["view"] = connect([pair[0] for pair in wholes], [pair[1] for pair in wholes], shown)
     table["copy"] = connect([pair[0] for pair in pairs], [pair[1] for pair in pairs], shown)
     table["known"] = table.patient != ""
     stand_in = UNKNOWN_PATIENT + shown.sort_values().groupby(table["copy"]).transform("first")
@@ -63,7 +68,7 @@ def exclusions(table: pd.DataFrame) -> pd.Series:
     reasons[table.said_use == "no"] = "by the corrections file"
     exclude(table.blank & doubted, "blank")
     exclude(
-        differ(table[table.said_use != "no"], "copy", "label").reindex(table.index, fill_value=False) & doubted,
+        differ(table[table.said_use != "no"], "view", "label").reindex(table.index, fill_value=False) & doubted,
         "copies have different labels",
     )
     exclude(table["copy"].isin(table["copy"][tested]), "copy of a test image")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from kneesearch.data.anatomy import anatomy_mask, trim
@@ -14,10 +15,10 @@ PLAINLY_UPRIGHT = 0.3
 """The `limb_brightness` from which an image is never inverted, whatever it is compared with."""
 
 
-def limb_brightness(thumbnail: np.ndarray) -> float:
+def limb_brightness(thumbnail: np.ndarray, mask: np.ndarray) -> float:
     """How much brighter the anatomy is than the picture's sides, in standard deviations. Air and fat are dark."""
     sides = np.hstack([thumbnail[:, :10], thumbnail[:, -10:]])
-    return float((thumbnail[anatomy_mask(thumbnail) > 0].mean() - sides.mean()) / (thumbnail.std() or 1))
+    return float((cv2.mean(thumbnail, mask)[0] - sides.mean()) / (cv2.meanStdDev(thumbnail)[1].item() or 1))
 
 
 def find_inverted(neighbours: Neighbours, brightness: np.ndarray) -> np.ndarray:
@@ -65,6 +66,6 @@ class Polarity:
         if digest in self.known or digest in self.upright:
             return digest not in self.upright
         thumbnail = thumbnail_of(image if self.format == 1 else trim(image))
-        if self.format > 1 and limb_brightness(thumbnail) >= PLAINLY_UPRIGHT:
+        if self.format > 1 and limb_brightness(thumbnail, anatomy_mask(thumbnail)) >= PLAINLY_UPRIGHT:
             return False
         return bool(sketch(thumbnail)[0] @ self.template < self.threshold)

@@ -35,6 +35,8 @@ class Scan:
     `pixels` is a digest of the decoded image."""
     copies: list[list[str]]
     """Pairs of `pixels` that show the same radiograph."""
+    parts: list[list[str]]
+    """Those of the pairs in which one image is a single knee that was cut from the other."""
     polarity: Polarity
 
 
@@ -89,11 +91,12 @@ def look(files: dict[str, Path], warped: bool, progress: Progress) -> dict[str, 
                 survey.add(glance)
         pixels = list(shown)
         if not pixels:
-            return {"facts": facts, "copies": [], "negatives": [], "polarity": asdict(Polarity([], 0, []))}
+            return {"facts": facts, "copies": [], "parts": [], "negatives": [], "polarity": asdict(Polarity([], 0, []))}
         inverted, pairs = survey.compare(lambda image: read_image(shown[pixels[image]]), warped, pool, progress)
     return {
         "facts": facts,
         "copies": [[pixels[one], pixels[other]] for one, other in pairs],
+        "parts": [[pixels[one], pixels[other]] for (one, other), is_part in pairs.items() if is_part],
         "negatives": [pixels[index] for index in np.flatnonzero(inverted)],
         "polarity": asdict(Polarity.of(survey.sketches, inverted, pixels)),
     }
@@ -107,6 +110,5 @@ def scan(paths: list[Path], warped: bool, progress: Progress) -> Scan:
         write_json(cache, look(files, warped, progress))
     found = read_json(cache)
     facts = pd.DataFrame([found["facts"][key] for key in keys])
-    return Scan(
-        facts.assign(negative=facts.pixels.isin(found["negatives"])), found["copies"], Polarity(**found["polarity"])
-    )
+    facts["negative"] = facts.pixels.isin(found["negatives"])
+    return Scan(facts, found["copies"], found["parts"], Polarity(**found["polarity"]))

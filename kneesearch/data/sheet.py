@@ -15,7 +15,8 @@ from kneesearch.stats.severity import label_key
 from kneesearch.storage.tables import NoHeaderError, header_key, read_table
 
 EXPECTED = "an image column and a label column. Name them in data.columns, as in {image: File, label: Dx}"
-NO_LABEL = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "-", "?", "."})
+SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+NO_LABEL = frozenset({"", "na", "n/a", "nan", "null", "-", "?", ".", *SPREADSHEET_ERRORS})
 
 
 class UnrelatedSheetError(InputError):

@@ -1,6 +1,7 @@
 """Which knee a cell of a sheet or a word of a file's name means."""
 
 import re
+import unicodedata
 
 import pandas as pd
 
@@ -19,7 +20,7 @@ def side_of_word(word: str) -> str:
 
 def side_in(text: str) -> str:
     """The one side that a text names, as in `1: Right` or `P12_L`. Nothing if it names none or both."""
-    sides = set(map(side_of_word, re.findall(r"[^\W\d_]+", text.casefold()))) - {""}
+    sides = set(map(side_of_word, re.findall(r"[^\W\d_]+", unicodedata.normalize("NFKC", text).casefold()))) - {""}
     return sides.pop() if len(sides) == 1 else ""
 
 

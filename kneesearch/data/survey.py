@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kneesearch.data.anatomy import anatomy_box, box_in_frame, with_area
+from kneesearch.data.anatomy import anatomy_box, anatomy_mask, box_in_frame, with_area
 from kneesearch.data.copies import CopyJudge, alike, frame_to_frame
 from kneesearch.data.images import THUMBNAIL, thumbnail_of
 from kneesearch.data.polarity import find_inverted, limb_brightness
@@ -33,12 +33,15 @@ class Glance:
 
     @classmethod
     def at(cls, image: np.ndarray) -> "Glance":
-        box = anatomy_box(image)
-        part = image[box]
-        small = thumbnail_of(part)
-        frame = None if part.shape == image.shape else sketch(thumbnail_of(image))
+        small = thumbnail_of(image)
+        mask = anatomy_mask(small)
+        box = anatomy_box(image, mask)
+        part, frame = image[box], None
+        if part.shape != image.shape:
+            frame, small = sketch(small), thumbnail_of(part)
+            mask = anatomy_mask(small)
         thumbnail = small if len(set(part.shape)) == 1 else with_area(part, THUMBNAIL)
-        return cls(thumbnail, sketch(small), limb_brightness(small), frame, box_in_frame(box, image.shape))
+        return cls(thumbnail, sketch(small), limb_brightness(small, mask), frame, box_in_frame(box, image.shape))
 
 
 class Thumbnails(Sequence[np.ndarray]):
@@ -86,8 +89,8 @@ class Survey:
 
     def compare(
         self, read: Callable[[int], np.ndarray], warped: bool, pool: Executor, progress: Progress
-    ) -> tuple[np.ndarray, list[tuple[int, int]]]:
-        """Whether each image is inverted, and the pairs of copies."""
+    ) -> tuple[np.ndarray, dict[tuple[int, int], bool]]:
+        """Whether each image is inverted, and for each pair of copies whether one is a knee cut from the other."""
         neighbours = nearest(self.sketches)
         # A change of tone moves the edge of the trimmed part, so trimmed images are also compared as wholes.
         framed = {image: row for row, image in enumerate(self.frames)}
@@ -96,7 +99,7 @@ class Survey:
         frame_neighbours = nearest(frames)
         index = KeypointIndex(self.thumbnails, self.thumbnails.shapes, pool, progress) if warped else None
         judge = CopyJudge(self.thumbnails, read)
-        known: dict[int, set[int]] = defaultdict(set)
+        known: dict[int, dict[int, bool]] = defaultdict(dict)
 
         def same_anatomy(image: int) -> Iterator[Candidate]:
             for other, mirrored in alike(neighbours, image, self.sketches):
@@ -107,21 +110,21 @@ class Survey:
                 other = images_of_frames[row]
                 yield other, frame_to_frame(self.frames[image][1], self.frames[other][1], mirrored)
 
-        def copies_of(image: int) -> set[int]:
+        def copies_of(image: int) -> dict[int, bool]:
             searches: list[Iterable[Candidate]] = [same_anatomy(image)]
             if image in framed:
                 searches.append(same_frame(image))
             if index:
                 searches += index.candidates(image)
-            return judge.copies_of(image, searches, known.get(image, set()))
+            return judge.copies_of(image, searches, known.get(image, {}))
 
         # A pair is judged once. Threads learn of each other's pairs between batches, so timing changes nothing.
         count = len(self.thumbnails)
         for start in range(0, count, BATCH):
             batch = range(start, min(start + BATCH, count))
             for image, copies in zip(batch, list(pool.map(copies_of, batch)), strict=True):
-                for other in copies:
-                    known[other].add(image)
+                for other, is_part in copies.items():
+                    known[other][image] = is_part
             progress.update("Looking for copies", batch.stop, count)
-        pairs = sorted({(min(image, other), max(image, other)) for image in known for other in known[image]})
+        pairs = {(min(a, b), max(a, b)): is_part for a in sorted(known) for b, is_part in known[a].items()}
         return find_inverted(neighbours, np.array(self.brightness)), pairs

@@ -4,8 +4,10 @@ The keypoints of all thumbnails go into one approximate index, so time grows as 
 already suggests a turn, a zoom and a shift. Two images are candidates if several pairs suggest the same.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -15,12 +17,22 @@ from kneesearch.data.images import THUMBNAIL
 from kneesearch.data.keypoints import DIMENSIONS, Compressor, keypoints
 from kneesearch.progress import Progress
 
-KEYPOINTS_IN_ALL = 400_000
-FEWEST_KEYPOINTS, MOST_KEYPOINTS = 48, 96
-MATCHES_PER_KEYPOINT = 4
-MIN_AGREEING = 4
-SHRINK = 0.8
-"""Keypoints are most of an audit's time, so they are taken from thumbnails that are a little smaller still."""
+
+@dataclass(frozen=True)
+class Effort:
+    scale: float
+    """Of the views, against the thumbnails."""
+    keypoints: int
+    matches: int
+    """For each keypoint."""
+    checks: int
+    """How many leaves of the index a search visits."""
+    agreeing: int
+    """How many matches must suggest the same warp."""
+
+
+EFFORTS = {2000: Effort(1, 128, 6, 64, 3), 5000: Effort(0.8, 96, 4, 32, 4), math.inf: Effort(0.8, 48, 4, 32, 4)}
+"""By the most views that each is for. Keypoints are most of an audit's time, so larger data sets get fewer."""
 CANDIDATES = 12
 OBLONG = 1.25
 """From this ratio of its sides, an image is also indexed as a square, since a copy may have been stretched to one."""
@@ -61,10 +73,11 @@ class KeypointIndex:
     def __init__(self, thumbnails: Sequence[np.ndarray], shapes: list[tuple[int, ...]], pool: Executor, bar: Progress):
         self.views = list(enumerate(shapes))
         self.views += [(image, (THUMBNAIL, THUMBNAIL)) for image, s in enumerate(shapes) if max(s) >= OBLONG * min(s)]
-        self.views = sorted((image, tuple(round(SHRINK * n) for n in shape)) for image, shape in self.views)
-        self.image_of = np.array([image for image, _ in self.views])
         count = len(self.views)
-        most = int(np.clip(KEYPOINTS_IN_ALL // count, FEWEST_KEYPOINTS, MOST_KEYPOINTS))
+        self.effort = effort = next(effort for most, effort in EFFORTS.items() if count <= most)
+        self.views = sorted((image, tuple(round(effort.scale * n) for n in shape)) for image, shape in self.views)
+        self.image_of = np.array([image for image, _ in self.views])
+        most = effort.keypoints
 
         def describe(view: tuple[int, tuple[int, ...]]) -> tuple[np.ndarray, np.ndarray]:
             image, shape = view
@@ -91,19 +104,21 @@ class KeypointIndex:
         return map(self._candidates_of_view, range(*np.searchsorted(self.image_of, [image, image + 1])))
 
     def _candidates_of_view(self, view: int) -> Iterator[Candidate]:
-        own = np.arange(self.starts[view], self.starts[view + 1])
-        if len(own) <= MATCHES_PER_KEYPOINT:
+        own, effort = np.arange(self.starts[view], self.starts[view + 1]), self.effort
+        if len(own) <= effort.matches:
             return
-        matches = self.index.knnSearch(self.vectors[own], 1 + MATCHES_PER_KEYPOINT, params={"checks": 32})[0].ravel()
-        own, views = own.repeat(1 + MATCHES_PER_KEYPOINT), self.view_of[matches]
+        matches = self.index.knnSearch(self.vectors[own], 1 + effort.matches, params={"checks": effort.checks})[
+            0
+        ].ravel()
+        own, views = own.repeat(1 + effort.matches), self.view_of[matches]
         _, inverse, shared = np.unique(views, return_inverse=True, return_counts=True)
-        useful = (shared[inverse] >= MIN_AGREEING) & (self.image_of[views] != self.image_of[view])
+        useful = (shared[inverse] >= effort.agreeing) & (self.image_of[views] != self.image_of[view])
         here, there, views = self.frames[own[useful]], self.frames[matches[useful]], views[useful]
         pairs = [agreeing(here, there, views, mirrored) for mirrored in (False, True)]
         votes = np.concatenate([np.bincount(first, minlength=len(views)) for first, _ in pairs])
         tried: set[tuple[int, int]] = set()
         for best in np.argsort(-votes, kind="stable"):
-            if votes[best] < MIN_AGREEING or len(tried) == CANDIDATES:
+            if votes[best] < effort.agreeing or len(tried) == CANDIDATES:
                 return
             mirrored, match = divmod(int(best), len(views))
             if (views[match], mirrored) not in tried:

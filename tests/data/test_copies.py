@@ -107,3 +107,10 @@ def test_small_smooth_images_are_found_after_strong_compression(tmp_path, real_d
         image.save(tmp_path / f"1/{path.stem}.jpg", quality=35)
     table = audit(Data(path=str(tmp_path)), QUIET).table
     assert set(table.groupby(table.image.str[2:-4])["copy"].nunique()) == {1}
+
+
+def test_two_knees_cut_from_one_film_stay_together_with_their_own_labels(tmp_path):
+    images = {str(n): knee(n) for n in range(20)} | {"both": film(knee(0), knee(1))}
+    found = audited(tmp_path, images).findings
+    assert list(map(stems, found["duplicate_groups"])) == [["0", "1", "both"]]
+    assert (found["label_conflicts"], found["kept"]) == ([], 21)

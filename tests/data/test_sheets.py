@@ -170,6 +170,9 @@ def test_roboflows_one_hot_sheets_and_its_copies(tmp_path):
         assert (row.label, row.split) == (found.listing.classes[int(labels[name[0]])], folder.removesuffix("id"))
     assert [len(group) for group in found.findings["duplicate_groups"]] == [2, 2, 2]
     assert found.findings["exclusions"] == [{"image": "train/b_jpg.rf.train2.jpg", "reason": "copy of a test image"}]
+    write(tmp_path / "train/_classes.csv", "filename,a,b", zip(names["train"], "00000x", "111110", strict=True))
+    with pytest.raises(InputError, match="line 7: a must be 0 or 1, not 'x'"):
+        read(tmp_path)
     write(tmp_path / "test/_classes.csv", "filename,normal,oa", [(names["test"][0], 1, 1), (names["test"][1], 0, 1)])
     with pytest.raises(InputError, match="line 2: the image is marked as normal and oa"):
         read(tmp_path)
