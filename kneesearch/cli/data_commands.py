@@ -31,6 +31,8 @@ def audit(
     from kneesearch.report.audit_page import write_audit_page
     from kneesearch.storage.files import cache_folder, digest
 
+    if findings and quick:  # Its groups would overrule the copies that only the whole search finds.
+        raise InputError("--findings needs the whole search for copies. Leave out --quick.")
     if findings and findings.exists():
         raise InputError(f"--findings {findings}: it exists, and may hold your corrections. Name another file.")
     with Progress() as progress:

@@ -38,11 +38,12 @@ def outcome(row: Any) -> str:
 
 def what_was_done(rows: pd.DataFrame) -> str:
     kept = int((rows.excluded == "").sum())
+    everyone = "Both" if len(rows) == 2 else f"All {len(rows)}"
     if not kept:
-        return f"All {len(rows)} are left out."
+        return f"{everyone} are left out."
     together = " in one split, so they cannot leak" if kept > 1 else ""
     if kept == len(rows):
-        return f"All {kept} are kept{together}."
+        return f"{everyone} are kept{together}."
     return f"{len(rows) - kept} left out, and {kept} kept{together}."
 
 

@@ -81,7 +81,7 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
         raise InputError(f"data.classes must be the sweep's, in this order: {', '.join(found.classes)}")
     other = audit(data, progress, external=True)
     check_readable(other, data.path)
-    for line in [*large_loss(other.summary()), *other.conclusions, *other.listing.notes]:
+    for line in [*large_loss(other.summary()), *other.conclusions]:
         progress.say(line)
     met = overlap(
         load_sweep_data(sweep, training_data, "--training-data", progress), other, data.warped_copies, progress

@@ -31,9 +31,11 @@ def corrected(folder, path, text):
 
 def test_the_findings_file_changes_nothing_until_it_is_edited(folder, tmp_path):
     before = audit(Data(path=str(folder)), QUIET).findings
-    call_cli("audit", folder, "--quick", "--findings", path := tmp_path / "findings.csv")
+    path = tmp_path / "findings.csv"
+    assert "Leave out --quick" in call_cli("audit", folder, "--quick", "--findings", path, status=2).stderr
+    call_cli("audit", folder, "--findings", path)
     assert audit(Data(path=str(folder), corrections=str(path)), QUIET).findings == before
-    assert set(pd.read_csv(path).image[:2]) == {"0/2.png", "0/mirrored.png"}
+    assert list(pd.read_csv(path).image[:4]) == ["0/0.png", "1/turned.png", "0/2.png", "0/mirrored.png"]
     assert "may hold your corrections" in call_cli("audit", folder, "--findings", path, status=2).stderr
 
 
@@ -94,7 +96,7 @@ def test_a_summary_of_the_first_release_is_still_worded(folder):
 
 def test_the_page_says_what_was_done_and_what_was_skipped(folder, tmp_path):
     call_cli("audit", folder, "--quick", "--html", page := tmp_path / "a.html")
-    for text in ("All 2 are kept in one split", "kept, and inverted back", "left out: blank", "copies was skipped"):
+    for text in ("Both are kept in one split", "kept, and inverted back", "left out: blank", "copies was skipped"):
         assert text in page.read_text()
 
 
