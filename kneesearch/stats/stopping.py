@@ -16,7 +16,7 @@ from kneesearch.stats.scoring import Scoring
 
 FIRST_SEEDS = 5
 """Fewer seeds say too little of their own spread."""
-STEADY_SEEDS = 10
+STEADY_SEEDS = 12
 """Where seeds truly differ, a narrow interval from fewer than these is too often luck, which the test would share."""
 SEEDS_DIFFER = 2
 """They count as truly different where their variance is this many times what the noise of patients explains."""
