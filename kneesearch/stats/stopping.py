@@ -17,9 +17,7 @@ from kneesearch.stats.scoring import Scoring
 FIRST_SEEDS = 5
 """Fewer seeds say too little of their own spread."""
 STEADY_SEEDS = 12
-"""Where seeds truly differ, a narrow interval from fewer than these is too often luck, which the test would share."""
-SEEDS_DIFFER = 2
-"""They count as truly different where their variance is this many times what the noise of patients explains."""
+"""Where seeds differ by more than the patients' noise explains, a narrow interval from fewer is too often luck."""
 USEFUL_NARROWING = 0.85
 """More seeds are worth their time if the limit would bring an interval below this share of its width."""
 CONFIDENCE = 0.9
@@ -37,7 +35,7 @@ def would_narrow(estimate: Estimate, analysis: Analysis, units: int, limit: int)
     if abs(estimate.value) > BEYOND_DOUBT * cautious.half_width(analysis.alpha) + analysis.margin:
         return False
     now, at_limit = (cautious.half_width(analysis.alpha, seeds, units) for seeds in (estimate.seeds, limit))
-    unsteady = estimate.seeds < STEADY_SEEDS and estimate.between_seeds > SEEDS_DIFFER * estimate.own_to_a_seed
+    unsteady = estimate.seeds < STEADY_SEEDS and estimate.between_seeds > estimate.own_to_a_seed
     return (now > analysis.margin or unsteady) and at_limit < USEFUL_NARROWING * now
 
 
