@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scenes import MISTAKE_SIDE, Scenes
 
-from kneesearch.data.knees.finding import shrink
+from kneesearch.data.knees.finding import rescale
 from kneesearch.data.knees.network import JOINT_WIDTH, STRIDE, local_contrast
 
 SIDE = clutter.SIDE
@@ -30,7 +30,7 @@ def without_knee(scenes: Scenes) -> np.ndarray:
     reach = round(SIDE / 2 * width / JOINT_WIDTH / 2**octaves)
     column = round(x + uniform(-0.7, 0.7) * width) % picture.shape[1]
     patch = cv2.getRectSubPix(np.ascontiguousarray(picture), (2 * reach, 2 * reach), (column, uniform(0, len(picture))))
-    return shrink(patch, SIDE / len(patch))
+    return rescale(patch, SIDE / len(patch))
 
 
 @torch.no_grad()

@@ -36,7 +36,7 @@ def assert_at(knees, *places):
     for knee, (left, top, side) in zip(knees, places, strict=True):
         assert (knee.x, knee.y) == pytest.approx((left + side / 2, top + side / 2), abs=0.13 * side)
         assert knee.size == pytest.approx(0.62 * side, rel=0.2)
-        assert 0.5 <= knee.confidence <= 1
+        assert 0.75 <= knee.confidence <= 1
 
 
 @given(st.integers(0, 10_000), st.sampled_from([64, 128, 224, 900]))

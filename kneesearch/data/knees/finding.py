@@ -1,7 +1,7 @@
 """Finding the knees of a picture: a search at several scales, then a closer look at each candidate."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -12,11 +12,14 @@ from kneesearch.data.knees.network import JOINT_WIDTH, local_contrast, propose
 VERSION = 1
 """Rises when the same image would give other knees, so that stored results can be told apart."""
 SEARCH_PIXELS = 512 * 512
+SEARCH_SIDE = 128
+"""A larger image is shrunk to so many pixels for the search, and a smaller one is enlarged to this side."""
 SCALE_STEP = 1.6
 SMALLEST_SIDE = 16
 CANDIDATE_CONFIDENCE = 0.15
 MAX_CANDIDATES = 24
-MIN_CONFIDENCE = 0.5
+MIN_CONFIDENCE = 0.75
+BEYOND_DOUBT = 0.95
 SURROUNDINGS = 1.4
 """The closer look reaches so many joint widths to each side."""
 
@@ -38,7 +41,7 @@ class Knee:
     confidence: float = 1.0
 
 
-def shrink(image: np.ndarray, scale: float) -> np.ndarray:
+def rescale(image: np.ndarray, scale: float) -> np.ndarray:
     height, width = image.shape
     size = (max(1, round(width * scale)), max(1, round(height * scale)))
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
@@ -53,6 +56,12 @@ def distinct(knees: list[Knee]) -> list[Knee]:
     return kept
 
 
+def plausible(knees: list[Knee]) -> list[Knee]:
+    """A patient's knees are about equally wide, so a doubtful one counts only if it matches the surest."""
+    sure = distinct([knee for knee in knees if knee.confidence >= MIN_CONFIDENCE])
+    return [knee for knee in sure if knee.confidence >= BEYOND_DOUBT or 0.75 < knee.size / sure[0].size < 1 / 0.75]
+
+
 def search(picture: np.ndarray) -> list[Knee]:
     """Whatever may be a knee, from the finest scale to the one at which a joint would fill the picture."""
     candidates = []
@@ -62,7 +71,7 @@ def search(picture: np.ndarray) -> list[Knee]:
         down, across = np.divide(picture.shape, level.shape)
         peaks = (confidence > CANDIDATE_CONFIDENCE) & (confidence == cv2.dilate(confidence, None))
         candidates += map(Knee, x[peaks] * across, y[peaks] * down, size[peaks] * across, confidence[peaks])
-        level = shrink(level, 1 / SCALE_STEP)
+        level = rescale(level, 1 / SCALE_STEP)
     return candidates
 
 
@@ -72,7 +81,9 @@ def look_closer(picture: np.ndarray, knee: Knee) -> Knee:
     reach = SURROUNDINGS * knee.size
     left, right = np.clip([knee.x - reach, knee.x + reach], 0, width).round().astype(int)
     top, bottom = np.clip([knee.y - reach, knee.y + reach], 0, height).round().astype(int)
-    contrast = local_contrast(shrink(picture[top:bottom, left:right], JOINT_WIDTH / knee.size))
+    if right <= left or bottom <= top:
+        return replace(knee, confidence=0.0)
+    contrast = local_contrast(rescale(picture[top:bottom, left:right], JOINT_WIDTH / knee.size))
     across, down = (right - left) / contrast.shape[1], (bottom - top) / contrast.shape[0]
     views = propose(np.stack([contrast, -contrast, contrast[:, ::-1], -contrast[:, ::-1]]))
     views[2:, 0] = contrast.shape[1] - views[2:, 0]
@@ -108,7 +119,8 @@ def find_knees(image: np.ndarray) -> list[Knee]:
     block = max(1, min(math.isqrt(image.size // SEARCH_PIXELS), min(image.shape)))
     height, width = (side // block for side in image.shape)
     picture = cv2.resize(image[: height * block, : width * block], (width, height), interpolation=cv2.INTER_AREA)
-    picture = shrink(picture, min(1, math.sqrt(SEARCH_PIXELS / picture.size)))
+    enlargement = max(1, SEARCH_SIDE / max(picture.shape))
+    picture = rescale(picture, min(enlargement, math.sqrt(SEARCH_PIXELS / picture.size)))
     across, down = block * width / picture.shape[1], block * height / picture.shape[0]
 
     knees = []
@@ -116,8 +128,7 @@ def find_knees(image: np.ndarray) -> list[Knee]:
         knee = look_closer(picture, candidate)
         if knee.confidence > CANDIDATE_CONFIDENCE:
             knees.append(look_closer(picture, knee))
-    sure = distinct([knee for knee in knees if knee.confidence >= MIN_CONFIDENCE])
     return [
         Knee(knee.x * across, knee.y * down, knee.size * across, knee.confidence)
-        for knee in sorted(sure, key=lambda knee: knee.x)
+        for knee in sorted(plausible(knees), key=lambda knee: knee.x)
     ]

@@ -11,6 +11,8 @@ STRIDE = 8
 """The network answers once for each cell of so many pixels."""
 JOINT_WIDTH = 40
 """The width in pixels at which the network knows a joint best. It finds joints from 0.7 to 1.4 times as wide."""
+MARGIN = 3
+"""In training a picture lay on an empty canvas, so it is given so many empty cells on each side."""
 NEIGHBOURHOOD = 17
 FLAT = 3.0
 """Differences of fewer grey levels than this are not made stronger."""
@@ -38,8 +40,9 @@ def propose(contrasts: np.ndarray) -> np.ndarray:
 
     The result has the shape (pictures, 4, rows, columns): x, y and width in pixels, and the confidence.
     """
-    (answers,) = session().run(None, {"contrast": contrasts[:, None]})
-    logit, right, down, log_width = answers.transpose(1, 0, 2, 3)
+    canvas = np.pad(contrasts, [(0, 0), (MARGIN * STRIDE,) * 2, (MARGIN * STRIDE,) * 2])
+    (answers,) = session().run(None, {"contrast": canvas[:, None]})
+    logit, right, down, log_width = answers[:, :, MARGIN : 1 - MARGIN, MARGIN : 1 - MARGIN].transpose(1, 0, 2, 3)
     rows, columns = np.indices(logit.shape[1:])
     x, y = (columns + right) * STRIDE + 0.5, (rows + down) * STRIDE + 0.5
     return np.stack([x, y, JOINT_WIDTH * np.exp(log_width), 0.5 + 0.5 * np.tanh(logit / 2)], axis=1)
