@@ -24,8 +24,9 @@ TILE, COLUMNS, ROWS = 60, 20, 16
 
 
 def percent(flags):
+    """It starts the line with the counts."""
     flags = list(flags)
-    print(f"  {sum(flags)} of {len(flags)}", end=" ")
+    print(f"{sum(flags)} of {len(flags)}.", end=" ")
     return 100 * np.mean(flags)
 
 

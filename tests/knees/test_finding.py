@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -129,14 +130,17 @@ def test_threads_give_the_same_knees():
         assert list(pool.map(find_knees, images)) == [find_knees(image) for image in images]
 
 
-def test_the_detector_is_small_and_needs_no_torch():
+def test_the_detector_is_small_needs_no_torch_and_keeps_no_telemetry(tmp_path):
     assert len(files("kneesearch.data.knees").joinpath("detector.onnx").read_bytes()) < 1_000_000
     program = """
 import sys, numpy
 from kneesearch.data import knees, phantoms
 assert knees.find_knees(phantoms.draw(0, numpy.random.default_rng(0))) and "torch" not in sys.modules
 """
-    subprocess.run([sys.executable, "-c", program], check=True)
+    environment = {key: value for key, value in os.environ.items() if key != "ORT_DISABLE_TELEMETRY"}
+    environment |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", program], check=True, env=environment)
+    assert list(tmp_path.iterdir()) == []  # With telemetry, ONNX Runtime stores a device id and its events here.
 
 
 def test_half_of_the_labelled_films_are_held_out():

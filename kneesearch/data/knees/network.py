@@ -1,10 +1,15 @@
 """The shipped network: what it is given, and what it answers. `detector/train.py` trains it."""
 
+import os
 from functools import cache
 from importlib.resources import files
 
 import cv2
 import numpy as np
+
+# ONNX Runtime reports its use to its maker, unless this is set before it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 import onnxruntime
 
 STRIDE = 8
