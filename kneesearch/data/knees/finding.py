@@ -64,7 +64,7 @@ def plausible(knees: list[Knee]) -> list[Knee]:
 
 def search(picture: np.ndarray) -> list[Knee]:
     """Whatever may be a knee, from the finest scale to the one at which a joint would fill the picture."""
-    candidates = []
+    candidates: list[Knee] = []
     level = picture
     while min(level.shape) >= SMALLEST_SIDE and level.shape[1] >= 0.7 * JOINT_WIDTH:
         x, y, size, confidence = propose(local_contrast(level)[None])[0]
