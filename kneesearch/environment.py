@@ -4,6 +4,9 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+QUIET_ONNX = {"ORT_DISABLE_TELEMETRY": "1"}
+"""ONNX Runtime reports its use to its maker, unless this is set as it is imported."""
+
 
 @contextmanager
 def environment(values: Mapping[str, str] | None = None) -> Iterator[None]:

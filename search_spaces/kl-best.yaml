@@ -11,6 +11,5 @@ train:
   loss: ordinal
   weight_averaging: true
   flip_averaging: true
-  prior_correction: 0.25
 seeds: [42]
 report: {metric: qwk, endpoints: [2]}

@@ -11,7 +11,7 @@ from hypothesis import settings
 
 # The tests call MLflow, boto3 and the hub's client themselves, too. None may reach outside.
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": "", "HF_HUB_OFFLINE": "1"}
-os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "ORT_DISABLE_TELEMETRY": "1"}
 torch.set_num_threads(1)  # Tiny models gain nothing from more, and on a busy machine threads wait for each other.
 os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "huggingface"))
 

@@ -30,9 +30,11 @@ def audit(
     from kneesearch.progress import Progress
     from kneesearch.report.audit_page import write_audit_page
     from kneesearch.storage.files import cache_folder, digest
+    from kneesearch.storage.ownership import check_replaceable, marked_with
 
     if findings and quick:  # Its groups would overrule the copies that only the whole search finds.
         raise InputError("--findings needs the whole search for copies. Leave out --quick.")
+    check_replaceable([html] if html else [], marked_with(b"<title>kneesearch audit</title>"), "--html")
     if findings and findings.exists():
         raise InputError(f"--findings {findings}: it exists, and may hold your corrections. Name another file.")
     with Progress() as progress:
@@ -55,15 +57,23 @@ def init(
     overrides: Overrides = None,
 ) -> None:
     """Look at the data, and write a commented spec to start from."""
+    from kneesearch.cli.printing import show_design
     from kneesearch.data.audit import audit
+    from kneesearch.errors import InputError
+    from kneesearch.planning.preparing import prepare
     from kneesearch.progress import Progress
     from kneesearch.report import starter_spec
     from kneesearch.report.audit_summary import describe_data
-    from kneesearch.spec.loading import load_data, parse_overrides
+    from kneesearch.spec.loading import load_data, load_spec, parse_overrides
 
     starter_spec.check_free(out)
     wanted = load_data(data, parse_overrides(overrides or []))
     with Progress() as progress:
         found = audit(wanted, progress)
     starter_spec.write_starter_spec(found, wanted, out)
-    print(*describe_data(found), f"Wrote {out}. Next: kneesearch sweep {out} --dry-run", sep="\n")
+    print(*describe_data(found), sep="\n")
+    try:
+        show_design(prepare(load_spec(out), Path(), Progress(quiet=True)))
+    except InputError as error:
+        print(f"As it stands, a sweep would refuse this spec: {error}")
+    print(f"Wrote {out}. Next: kneesearch sweep {out} --dry-run")

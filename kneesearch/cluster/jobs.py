@@ -39,7 +39,11 @@ def pack(spec: Spec, folder: Path) -> None:
     def travelling(value: Any, key: str = "") -> Any:
         if isinstance(value, dict):
             return {name: travelling(each, name) for name, each in value.items()}
-        if key.endswith(("weights", "split")) and isinstance(value, str) and Path(value).expanduser().is_file():
+        if (
+            key.endswith(("weights", "split", "corrections"))
+            and isinstance(value, str)
+            and Path(value).expanduser().is_file()
+        ):
             name = sent.setdefault(value, f"file-{len(sent)}{Path(value).suffix}")
             shutil.copy(Path(value).expanduser(), folder / name)
             return name

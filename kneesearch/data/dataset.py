@@ -41,6 +41,11 @@ class Dataset:
         return self.table.label.map(self.classes.index).to_numpy(np.int64)
 
     @cached_property
+    def patient_numbers(self) -> np.ndarray:
+        """In the order of the images' contents, so that no name plays a part."""
+        return pd.factorize(self.table.patient)[0]
+
+    @cached_property
     def _contents(self) -> str:
         return digest(list(self.table.pixels), self.table.negative.tolist(), self.image_size, CACHE_VERSION)
 
@@ -77,7 +82,8 @@ class Dataset:
 
     def task(self, steps: Preprocess, fold: int, progress: Progress) -> Task:
         images = str(self.decoded(steps, progress))
-        return Task(images, self.labels, tuple(self.classes), self.audit.listing.ordered, **self.folds[fold])
+        rows, ordered = self.folds[fold], self.audit.listing.ordered
+        return Task(images, self.labels, tuple(self.classes), ordered, patients=self.patient_numbers, **rows)
 
 
 def check_readable(checked: Audit, where: str) -> None:
@@ -91,7 +97,8 @@ def check_readable(checked: Audit, where: str) -> None:
 
 
 def load_dataset(data: Data, progress: Progress, subgroups: list[str] | None = None) -> Dataset:
-    checked = audit(data, progress, subgroups)
+    sites = [data.folds] if isinstance(data.folds, str) else []
+    checked = audit(data, progress, list(dict.fromkeys([*(subgroups or []), *sites])))
     check_readable(checked, data.path)
     table = checked.kept.sort_values(["pixels", "image"], ignore_index=True)
     if lost := [name for name in checked.listing.classes if name not in set(table.label)]:

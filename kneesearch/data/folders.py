@@ -11,6 +11,7 @@ from kneesearch.data.images import looks_like_image
 from kneesearch.data.sources import check_count
 from kneesearch.errors import InputError, some
 from kneesearch.stats.severity import by_severity, label_key
+from kneesearch.storage.ownership import is_sweeps
 from kneesearch.storage.tables import header_key
 
 JUNK = frozenset({"__macosx", "thumbs.db", "desktop.ini", "dicomdir", "@eadir", "$recycle.bin"})
@@ -46,10 +47,11 @@ def walk(root: Path) -> tuple[list[str], list[str]]:
     visited = set()
     for parent, folders, files in os.walk(root, onerror=refuse, followlinks=True):
         real = Path(parent).resolve()
-        # A sweep folder holds pictures of its own; a link may lead back to a folder already read.
-        if real in visited or "pseudonym.key" in files:
+        if real in visited:  # A link has led back to it.
             folders.clear()
             continue
+        if "pseudonym.key" in files:  # A sweep folder holds pictures and tables of its own.
+            folders[:], files[:] = ([name for name in names if not is_sweeps(name)] for names in (folders, files))
         visited.add(real)
         folders[:] = sorted(filter(wanted, folders))
         prefix = "".join(f"{part}/" for part in Path(parent).relative_to(root).parts)

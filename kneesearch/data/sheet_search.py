@@ -34,7 +34,9 @@ def check_named_columns(
     sheets: list[Sheet], refusals: list[UnrelatedSheetError], data: Data, subgroups: list[str]
 ) -> None:
     named = [(f"data.columns.{role}", name) for role, name in data.columns if name]
-    named += [("data.where", name) for name in data.where] + [("report.subgroups", name) for name in subgroups]
+    named += [("data.where", name) for name in data.where] + [
+        ("data.folds" if name == data.folds else "report.subgroups", name) for name in subgroups
+    ]
     headers = [header for sheet in sheets for header in sheet.cells]
     for key, name in named:
         if not sheets:

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from kneesearch.errors import InputError
-from kneesearch.spec.data import Data, Shares
+from kneesearch.data.sheet import NO_LABEL
+from kneesearch.errors import InputError, some
+from kneesearch.spec.data import MOST_FOLDS, Data, Shares
+from kneesearch.stats.severity import label_key
 from kneesearch.storage.files import digest
 
 VALIDATION_SHARE_OF_A_FOLD = 0.15
@@ -42,17 +44,30 @@ def assign(table: pd.DataFrame, shares: dict[str, float], seed: int) -> pd.Serie
     return pd.Series(np.array(list(shares), dtype=object)[split_of[groups]], table.index)
 
 
+def folds_by_site(table: pd.DataFrame, column: str) -> pd.Series:
+    """A fold for each site, in alphabetical order. A patient seen at several counts for the one with most images."""
+    sites = table[f"subgroup:{column}"].fillna("").map(label_key)
+    if (lacking := sites.isin(NO_LABEL)).any():
+        raise InputError(f"data.folds: the column '{column}' gives no site for {some(table.image[lacking], 3)}")
+    sites = sites.groupby(table.group).transform(lambda own: own.mode()[0])
+    if not 2 <= sites.nunique() <= MOST_FOLDS:
+        raise InputError(f"data.folds: the column '{column}' needs 2 to {MOST_FOLDS} sites, not {sites.nunique()}")
+    return sites.map({site: f"fold{index}" for index, site in enumerate(sorted(set(sites)))}).astype(object)
+
+
 def complete_split(table: pd.DataFrame, data: Data) -> pd.Series:
     """The given splits, with any that are missing carved from the training set."""
     split = table.split.astype(object)
     given = set(split) - {""}
     if any(name.startswith("fold") for name in given):
-        if len(given) < 2 or data.folds not in (None, len(given)):
+        if len(given) < 2 or (isinstance(data.folds, int) and data.folds != len(given)):
             raise InputError(f"data.split: the file has {len(given)} fold(s), not {data.folds or 'several'}")
         return split
     if data.folds:
         if data.split:
             raise InputError("data: set either split or folds, not both")
+        if isinstance(data.folds, str):
+            return folds_by_site(table, data.folds)
         return assign(table, {f"fold{index}": 1 for index in range(data.folds)}, data.seed)
     shares = (data.split if isinstance(data.split, Shares) else Shares()).model_dump()
     missing = {name: share for name, share in shares.items() if name not in given - {"train"}}

@@ -4,22 +4,40 @@ import json
 import os
 from pathlib import Path
 
+import pandas as pd
+
 from kneesearch.data.audit import Audit
 from kneesearch.errors import InputError
 from kneesearch.report.templates import render
 from kneesearch.spec.data import Data
 from kneesearch.spec.json_schema import json_schema
 from kneesearch.storage.files import atomic, write_json
+from kneesearch.storage.ownership import check_replaceable
 
 SCHEMA = "kneesearch.schema.json"
-FEW_PATIENTS = 250
-"""Below this, a fifth of them is too small a test set."""
+FEW_PATIENTS = 1500
+"""Below this, a fifth of them is too small a test set: it would give intervals of about 0.04 either way, or wider."""
+FOLDS = 5
 UNBALANCED = 4
+
+
+def is_our_schema(path: Path) -> bool:
+    return b'"SwinONetsOptions"' in path.read_bytes()
+
+
+def suggested_folds(kept: pd.DataFrame, data: Data) -> int | None:
+    """Cross-validation, where one test set would be too small and neither the data nor the user gives a split."""
+    is_free = not (data.split or data.folds or (kept.split != "").any())
+    fewest_of_a_class = int(kept.groupby("label").group.nunique().min())
+    if is_free and kept.group.nunique() < FEW_PATIENTS and fewest_of_a_class >= 4:
+        return min(FOLDS, fewest_of_a_class)
+    return None
 
 
 def check_free(path: Path) -> None:
     if path.exists():
         raise InputError(f"{path} exists. Remove it, or name another file with --out.")
+    check_replaceable([path.with_name(SCHEMA)], is_our_schema)
 
 
 def seen_from(spec: Path, name: str) -> str:
@@ -46,7 +64,7 @@ def write_starter_spec(found: Audit, data: Data, path: Path) -> None:
             given=given,
             side=int(kept.width.median()),
             split_given=bool((kept.split != "").any()),
-            small=kept.group.nunique() < FEW_PATIENTS,
+            folds=suggested_folds(kept, data),
             unbalanced=max(counts.values()) >= UNBALANCED * min(counts.values()),
             quote=lambda value: json.dumps(value, ensure_ascii=False),
         )

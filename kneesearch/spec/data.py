@@ -7,6 +7,8 @@ from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from kneesearch.spec.base import Section, Seed, distinct, listed
 
+MOST_FOLDS = 20
+
 
 class Shares(Section):
     train: PositiveFloat = 0.7
@@ -43,7 +45,8 @@ class Data(Section):
     """Look for patients in the names of files and folders, where nothing else gives them."""
     split: Shares | str | None = None
     """Shares for train, val and test, or the path of a split.csv. Either overrides split folders."""
-    folds: Annotated[int, Field(ge=2, le=20)] | None = None
+    folds: int | str | None = None
+    """The number of cross-validation folds, or a sheet's column of sites, each of which is left out once."""
     seed: Seed = 0
     columns: Columns = Columns()
     sheets: Annotated[list[str], listed] | None = None
@@ -72,6 +75,15 @@ class Data(Section):
                 raise ValueError("give three shares, for train, val and test, as in [0.7, 0.1, 0.2]")
             value = dict(zip(Shares.model_fields, value, strict=True))
         return Shares.model_validate(value) if isinstance(value, dict) else value
+
+    @field_validator("folds")
+    @classmethod
+    def _number_or_column(cls, folds: int | str | None) -> int | str | None:
+        if isinstance(folds, str) and re.fullmatch(r"[-+]?[\d.]+", folds.strip()):
+            folds = int(folds)
+        if isinstance(folds, int) and not 2 <= folds <= MOST_FOLDS:
+            raise ValueError(f"give 2 to {MOST_FOLDS} folds, or the name of a column of sites, not {folds}")
+        return folds
 
     @field_validator("patient_pattern")
     @classmethod

@@ -7,7 +7,11 @@ from pydantic.json_schema import models_json_schema
 from kneesearch.spec.families import FAMILIES
 from kneesearch.spec.schema import Spec
 
-ONE_OR_MORE = {"Ablation": ("design", "components"), "Report": ("endpoints", "subgroups"), "Spec": ("seeds",)}
+ONE_OR_MORE = {
+    "Ablation": ("design", "components", "training_shares", "same_size_controls"),
+    "Report": ("endpoints", "subgroups"),
+    "Spec": ("seeds",),
+}
 
 
 def numbers_as_text(schema: Any) -> Any:

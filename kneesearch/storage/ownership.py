@@ -13,6 +13,11 @@ SWEEP_FILES = frozenset(
 """All that a sweep writes at the top of its folder. Anything else there is the user's."""
 
 
+def is_sweeps(name: str) -> bool:
+    """Whether a sweep has written the file or folder of this name, at the top of its folder."""
+    return name in SWEEP_FILES or name.startswith("split-edited-")
+
+
 def check_replaceable(paths: Iterable[Path], is_ours: Callable[[Path], bool], option: str = "--out") -> None:
     """Call this with all the files that a command will write, before it writes the first."""
     for path in paths:

@@ -1,6 +1,6 @@
 """The names under which a sweep is found in MLflow."""
 
-FORMAT = 1
+FORMAT = 2
 
 # Tags
 ROLE = "kneesearch.role"

@@ -1,7 +1,7 @@
 """`evaluate`: a finished sweep on another site's data, with the sweep's own contrasts and statistics."""
 
 from collections import Counter, defaultdict
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +13,18 @@ from kneesearch.data.dataset import Dataset, check_readable
 from kneesearch.data.linking import connect
 from kneesearch.data.patients import FROM_NAMES, person_key
 from kneesearch.data.scan import image_threads, scan
-from kneesearch.errors import InputError
+from kneesearch.errors import InputError, StorageError
 from kneesearch.progress import Progress
+from kneesearch.records.looks import Look, count_looks, record_look
 from kneesearch.report.audit_summary import large_loss
 from kneesearch.report.kinds import EvaluationReport
 from kneesearch.report.writing import write_report
 from kneesearch.spec.data import Data
 from kneesearch.stats.predictions import load_predictions
 from kneesearch.stats.results import analyse
+from kneesearch.storage.files import digest
 from kneesearch.storage.tables import read_own_csv, write_csv
-from kneesearch.trained.catalogue import VALIDATION, Finished
+from kneesearch.trained.catalogue import VALIDATION, Catalogue, Finished, key_of
 from kneesearch.trained.model import BATCH, Model
 from kneesearch.trained.sweep_data import load_sweep_data
 
@@ -66,10 +68,24 @@ def predict_cells(sweep: Finished, images: pd.DataFrame, root: Path, progress: P
                     made = list(pool.map(model.preparation(member), (root / name for name in images.image)))
                 prepared[steps] = torch.from_numpy(np.stack(made)).split(BATCH)
         inputs = zip(*(prepared[member.settings.preprocess] for member in model.members), strict=True)
-        answers = pd.DataFrame(np.concatenate(list(map(model.answer, inputs))), columns=model.classes).add_prefix("p_")
+        chances = np.concatenate(list(map(model.answer, inputs)))
+        answers = pd.DataFrame(chances, columns=model.classes).add_prefix("p_")
+        if model.rule:
+            answers.insert(0, "prediction", np.array(model.classes, dtype=object)[model.decide(chances)])
         tables.append(images.assign(variant=variant, seed=seed).join(answers))
     progress.update("Scoring runs", len(cells), len(cells))
     return pd.concat(tables)[["variant", "seed", *images, *answers]]
+
+
+def look_of_evaluation(found: Catalogue, images: pd.DataFrame) -> Look:
+    """The models stand in it by their records, so renaming a variant asks nothing new."""
+    models = {name: key_of(found.select(name)) for name in found.variants}
+    contrasts = sorted(
+        sorted((models.get(name, name), w) for name, w in each.weights.items()) for each in found.analysis.contrasts
+    )
+    analysis = asdict(found.analysis) | {"contrasts": contrasts, "endpoints": None, "subgroups": None}
+    labels = sorted(zip(images.pixels, images.label, strict=True))
+    return Look.at(images.pixels, digest(sorted(models.values()), analysis, bool(found.rules), labels))
 
 
 def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, progress: Progress) -> EvaluationReport:
@@ -90,15 +106,24 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
         raise InputError(f"{data.path}: every image, or its patient, is in the sweep's training or validation data")
     kept = other.kept[~met.seen].reset_index(drop=True)
     images = kept[["image", "patient", "label"]].assign(patient=kept.groupby("group").patient.transform("min"))
+    again = int((met.tested & ~met.seen).sum())
+    reasons = [f"{again:,} of these images, or their patients, are in the sweep's own test set"] if again else []
+    look = look_of_evaluation(found, kept)
+    if count_looks(sweep.storage, look)[0] > 1 and not again:
+        reasons.append("some of these images were scored before, with other models, labels or images")
+    for reason in reasons:
+        progress.say(f"All verdicts will be exploratory, because {reason}.")
+    try:
+        record_look(sweep.storage, look)
+    except StorageError:
+        progress.say("The sweep's folder cannot be written, so it will not remember that these images were scored.")
     table = predict_cells(sweep, images, other.listing.root, progress)
 
     rows = [table.assign(split="test")]
     if not any(cell.fold for cell in found.cells):  # The endpoints keep the thresholds of the sweep's validation data.
         rows.append(read_own_csv(sweep.path(VALIDATION)).assign(split="val"))
     predictions = load_predictions(pd.concat(rows).astype({"seed": str}), found.ordered)
-    again = int((met.tested & ~met.seen).sum())
-    reasons = [f"{again:,} of these images, or their patients, are in the sweep's own test set"] if again else []
-    results = analyse(predictions, replace(found.analysis, subgroups=[], exploratory=reasons))
+    results = analyse(predictions, replace(found.analysis, subgroups=[], folds_are_sites=False, exploratory=reasons))
     overlapping = [{"image": name, "reason": "overlaps the training data"} for name in other.kept.image[met.seen]]
     excluded = pd.DataFrame([*other.findings["exclusions"], *overlapping], columns=["image", "reason"])
     summary = other.summary() | {"exclusions": dict(Counter(excluded.reason)), "kept": len(kept)}

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 from torch import Tensor, nn
 
+from kneesearch.environment import QUIET_ONNX, environment
 from kneesearch.errors import InputError, SweepError
 from kneesearch.trained.model import Image, Model
 
@@ -45,7 +45,9 @@ def write_onnx(model: Model, path: Path) -> None:
     shape = (5, *model.preparation(model.members[0]).shape)
     images = torch.randint(256, shape, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+    with environment(QUIET_ONNX), warnings.catch_warnings(action="ignore"), torch.no_grad():
+        import onnxruntime
+
         try:
             program: Any = torch.onnx.export(
                 graph,

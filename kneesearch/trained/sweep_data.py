@@ -1,5 +1,6 @@
 """Finding a finished sweep's own data again, from what the sweep stored and not by a new audit."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +15,9 @@ from kneesearch.data.scan import image_threads
 from kneesearch.data.sources import local_path
 from kneesearch.data.split import fold_rows
 from kneesearch.errors import InputError
+from kneesearch.planning.validation_sets import with_usable_validation
 from kneesearch.progress import Progress
+from kneesearch.spec.data import Data
 from kneesearch.storage.tables import SUFFIXES, read_own_csv
 from kneesearch.trained.catalogue import Catalogue, Finished
 
@@ -57,22 +60,25 @@ def rebuild(table: pd.DataFrame, root: Path, found: Catalogue, progress: Progres
     return Dataset(audit, table, fold_rows(table, data.seed), data.image_size)
 
 
+def candidates(sweep: Finished, data: Data, progress: Progress) -> Iterator[Dataset]:
+    table = stored_split(sweep)
+    if table is not None and (root := root_of(table.image, local_path(data.path))):
+        yield rebuild(table, root, sweep.catalogue, progress)
+    yield load_dataset(data, progress, sweep.catalogue.spec.report.subgroups)  # split.csv was edited, or files renamed.
+
+
 def load_sweep_data(sweep: Finished, moved_to: str | None, option: str, progress: Progress) -> Dataset:
     """The very data that the sweep used. `option` is how the user can say where it is now."""
     found = sweep.catalogue
     data = found.spec.data.model_copy(update={"path": moved_to or found.spec.data.path})
     try:
-        table = stored_split(sweep)
-        if table is not None and (root := root_of(table.image, local_path(data.path))):
-            dataset = rebuild(table, root, found, progress)
+        for candidate in candidates(sweep, data, progress):
+            dataset = with_usable_validation(candidate, data.seed) if found.analysis.method > 1 else candidate
             if dataset.fingerprint == found.fingerprint:
                 return dataset
-        dataset = load_dataset(data, progress, found.spec.report.subgroups)  # split.csv was edited, or files renamed.
     except InputError as error:
         raise InputError(f"the sweep's own data is needed, and {option} says where it is: {error}") from None
-    if dataset.fingerprint != found.fingerprint:
-        raise InputError(
-            f"{data.path} does not hold the images, labels and split that the sweep used. Name those with {option}. "
-            "If you have edited the sweep's split.csv, put it back as it was."
-        )
-    return dataset
+    raise InputError(
+        f"{data.path} does not hold the images, labels and split that the sweep used. Name those with {option}. "
+        "If you have edited the sweep's split.csv, put it back as it was."
+    )

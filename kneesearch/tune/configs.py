@@ -7,8 +7,10 @@ from typing import Any
 from ray import tune
 from ray.tune.search import sample
 
+from kneesearch.data.dataset import load_dataset
 from kneesearch.errors import InputError, suggest
 from kneesearch.planning.own_search import SEED
+from kneesearch.progress import Progress
 from kneesearch.spec.designs import FULL, Design, Variant, design_of, dotted_changes
 from kneesearch.spec.loading import SpecSource, load_spec
 from kneesearch.spec.schema import Spec
@@ -63,7 +65,8 @@ def param_space(spec: SpecSource, *, grid: bool = True) -> dict[str, Any]:
     loaded, design = tunable(spec)
     among = tune.grid_search if grid else tune.choice
     space = {"variant": among(list(design.variants))}
-    space |= {"fold": among(list(range(loaded.data.folds)))} if loaded.data.folds else {}
+    if loaded.data.folds:
+        space["fold"] = among(list(range(len(load_dataset(loaded.data, Progress(quiet=True)).folds))))
     return space | {key: domain(each) for key, each in (loaded.tune.space if loaded.tune else {}).items()}
 
 

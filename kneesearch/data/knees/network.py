@@ -1,16 +1,15 @@
 """The shipped network: what it is given, and what it answers. `detector/train.py` trains it."""
 
-import os
 from functools import cache
 from importlib.resources import files
 
 import cv2
 import numpy as np
 
-# ONNX Runtime reports its use to its maker, unless this is set before it is imported.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+from kneesearch.environment import QUIET_ONNX, environment
 
-import onnxruntime
+with environment(QUIET_ONNX):
+    import onnxruntime
 
 STRIDE = 8
 """The network answers once for each cell of so many pixels."""
