@@ -17,15 +17,17 @@ def audit(
     pictures: Annotated[bool, Option(help="Show the images on the page.")] = True,
     quick: Annotated[bool, Option("--quick", help="Skip the search for rotated and cropped copies.")] = False,
     findings: Annotated[Path | None, Option(help="Write the findings as a CSV file to correct.")] = None,
+    knees: Annotated[Path | None, Option(help="Write the knees' positions as a CSV file to correct.")] = None,
     overrides: Overrides = None,
 ) -> None:
-    """Look for copies, leaks, inverted images, unreadable files and shortcuts."""
+    """Look for copies, leaks, inverted images, unreadable files and shortcuts, and find the knees."""
     from kneesearch.spec.loading import load_data, parse_overrides
 
     wanted = load_data(data, {"data.warped_copies": not quick} | parse_overrides(overrides or []))
     from kneesearch.cli.audit_printing import show_audit
     from kneesearch.data.audit import audit
     from kneesearch.data.corrections import write_corrections
+    from kneesearch.data.knee_file import write_knee_file
     from kneesearch.errors import InputError
     from kneesearch.progress import Progress
     from kneesearch.report.audit_page import write_audit_page
@@ -35,10 +37,20 @@ def audit(
     if findings and quick:  # Its groups would overrule the copies that only the whole search finds.
         raise InputError("--findings needs the whole search for copies. Leave out --quick.")
     check_replaceable([html] if html else [], marked_with(b"<title>kneesearch audit</title>"), "--html")
-    if findings and findings.exists():
-        raise InputError(f"--findings {findings}: it exists, and may hold your corrections. Name another file.")
+    for option, path in (("--findings", findings), ("--knees", knees)):
+        if path and path.exists():
+            raise InputError(f"{option} {path}: it exists, and may hold your corrections. Name another file.")
+    if knees and findings and knees.resolve() == findings.resolve():
+        raise InputError("--findings and --knees write different tables. Name two files.")
     with Progress() as progress:
         found = audit(wanted, progress)
+    if knees and not found.films.regions:
+        raise InputError(
+            "--knees: these images are used as they are, so there are no positions to write. To crop them anyway, "
+            "add --set data.find_knees=true."
+        )
+    if knees:
+        write_knee_file(found.films.regions, knees)
     page = html or cache_folder("audits") / f"audit-{digest(str(found.listing.root.resolve()))}.html"
     if findings:
         write_corrections(found.table, findings)
@@ -47,7 +59,7 @@ def audit(
     if as_json:
         print(json.dumps(found.findings, indent=1))
     else:
-        show_audit(found.summary(), found.conclusions, page, findings)
+        show_audit(found.summary(), found.conclusions, page, {"corrections": findings, "knees": knees})
 
 
 @app.command()

@@ -11,6 +11,8 @@ from kneesearch.errors import InputError
 Images = Annotated[list[str], Argument(help="Image files, folders, zips or s3:// prefixes.")]
 Variant = Annotated[str | None, Option(help="[default: the best on validation data]")]
 Seed = Annotated[int | None, Option(help="[default: the mean over all seeds]")]
+Knees = Annotated[Path | None, Option(help="A file that gives the knees' positions, as `audit --knees` writes it.")]
+FindKnees = Annotated[bool, Option(help="Off, the model answers for each image as it is. For your own crops.")]
 
 
 def say_which(variant: str, runs: int) -> None:
@@ -24,21 +26,25 @@ def predict(
     variant: Variant = None,
     seed: Seed = None,
     out: Annotated[Path, Option(help="The CSV file to write.")] = Path("predicted.csv"),
+    knees: Knees = None,
+    find_knees: FindKnees = True,
 ) -> None:
-    """Write class probabilities for new images."""
+    """Write class probabilities for each knee of new images."""
     from kneesearch.progress import Progress
     from kneesearch.storage.tables import write_csv
-    from kneesearch.trained.applying import check_table_path, predict_files
+    from kneesearch.trained.applying import NewImages, check_table_path, predict_files
     from kneesearch.trained.model import load_model
 
     check_table_path(out)
-    model = load_model(folder, variant, seed)
+    model = load_model(folder, variant, seed, find_knees=find_knees)
     say_which(model.variant, len(model.members))
     with Progress() as progress:
-        table = predict_files(model, images, progress)
+        table = predict_files(model, NewImages(model, images, knees, progress))
     write_csv(table, out)
     counts = table.prediction.value_counts().reindex(model.classes, fill_value=0)
     print(f"Wrote {out}: {', '.join(f'{count:,} called {name}' for name, count in counts.items())}")
+    if errors := table.error.notna().sum():
+        print(f"{errors:,} image(s) have no answer. The column 'error' says why.")
 
 
 @app.command()
@@ -49,16 +55,20 @@ def explain(
     seed: Seed = None,
     label: Annotated[str | None, Option("--class", help="[default: the class that each image is called]")] = None,
     out: Annotated[Path, Option(help="The folder to write into.")] = Path("explained"),
+    whole_film: Annotated[bool, Option("--whole-film", help="Draw on the whole film, and not on each crop.")] = False,
+    knees: Knees = None,
+    find_knees: FindKnees = True,
 ) -> None:
-    """Write a Grad-CAM overlay for each image."""
+    """Write a Grad-CAM overlay for each knee."""
     from kneesearch.progress import Progress
-    from kneesearch.trained.applying import explain_files
+    from kneesearch.trained.applying import NewImages
+    from kneesearch.trained.explaining import explain_files
     from kneesearch.trained.model import load_model
 
-    model = load_model(folder, variant, seed)
+    model = load_model(folder, variant, seed, find_knees=find_knees)
     say_which(model.variant, len(model.members))
     with Progress() as progress:
-        written = explain_files(model, images, label, out, progress)
+        written = explain_files(model, NewImages(model, images, knees, progress), label, whole_film, out)
     print(f"Wrote {len(written):,} picture(s) into {out}")
 
 
@@ -105,4 +115,19 @@ def retrain(
     from kneesearch.trained.catalogue import Finished
 
     with Progress() as progress:
-        printing.show_retrained(retraining.retrain(Finished.at(folder), variant, seed, fold, data, out, progress))
+        found = retraining.retrain(Finished.at(folder), variant, seed, fold, data, out, progress)
+    printing.show_retrained(found)
+    if found.agreement == "close":
+        print(
+            "The new run is not identical, which is normal on a GPU or on another processor. Its validation score "
+            f"is within {found.tolerance:.3f} of the recorded one, as another seed's would be."
+        )
+    if found.agreement == "different":
+        print(
+            f"The validation score differs by more than {found.tolerance:.3f}, which is more than another seed's "
+            "would. Check whether the versions of your libraries or your plug-ins have changed."
+        )
+    if found.restored and found.agreement == "close":
+        print("They are the new weights, so their answers will differ a little from those in the report.")
+    if found.lost and not found.restored:
+        print("The sweep has lost files of this run. The new ones do not match the rest, so they were not put back.")

@@ -72,7 +72,7 @@ def corrected_polarity(polarity: Polarity, table: pd.DataFrame, answers: pd.Seri
 
 def write_corrections(table: pd.DataFrame, path: Path) -> None:
     """The audit's findings as a file to edit, with the copies side by side at its top."""
-    is_copy = table["view"].duplicated(keep=False)
+    is_copy = table.groupby("view").file.transform("nunique") > 1
     numbers = pd.Series(pd.factorize(table["view"][is_copy])[0] + 1, table.index[is_copy]).reindex(table.index)
     rows = pd.DataFrame(
         {

@@ -9,7 +9,7 @@ import pydicom
 from pydicom.pixels import apply_color_lut
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
-from kneesearch.data.grey_levels import check_pixels, stretch
+from kneesearch.data.grey_levels import Decoded, check_pixels, stretch
 
 
 def numbers(header: pydicom.Dataset, keyword: str) -> list[float]:
@@ -96,8 +96,20 @@ def with_square_pixels(picture: np.ndarray, header: pydicom.Dataset) -> np.ndarr
     return picture
 
 
-def decode_dicom(data: bytes) -> tuple[np.ndarray, str]:
-    """The picture and the PatientID. The file may lack its preamble and its file meta information."""
+def laterality(header: pydicom.Dataset) -> str:
+    """The side of the only knee, if the header gives one."""
+    code = str(header.get("ImageLaterality") or header.get("Laterality") or "")
+    return {"L": "left", "R": "right"}.get(code.strip().upper(), "")
+
+
+def right_on(header: pydicom.Dataset) -> str:
+    """The side of the picture that shows the patient's right. PatientOrientation says where the rows point to."""
+    rows_point_to = str(next(iter(header.get("PatientOrientation") or []), ""))[:1]
+    return {"L": "left", "R": "right"}.get(rows_point_to.upper(), "")
+
+
+def decode_dicom(data: bytes) -> Decoded:
+    """The file may lack its preamble and its file meta information."""
     with warnings.catch_warnings(action="ignore"):  # They quote header values.
         header = pydicom.dcmread(io.BytesIO(data), force=True)
         if not any(key in header for key in ("PixelData", "FloatPixelData", "DoubleFloatPixelData")):
@@ -112,4 +124,5 @@ def decode_dicom(data: bytes) -> tuple[np.ndarray, str]:
         if header.PhotometricInterpretation == "PALETTE COLOR":
             stored = apply_color_lut(stored, header)
         picture = stretch(stored.mean(-1)) if stored.ndim == 3 else grey_picture(stored, header)
-        return with_square_pixels(picture, header), str(header.get("PatientID") or "").strip()
+        patient = str(header.get("PatientID") or "").strip()
+        return Decoded(with_square_pixels(picture, header), "DICOM", patient, laterality(header), right_on(header))

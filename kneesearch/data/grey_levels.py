@@ -1,8 +1,23 @@
 """What the decoders of all formats share."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 MAX_PIXELS = 80_000_000
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """An image, and what its header says. A text is empty where it says nothing."""
+
+    pixels: np.ndarray
+    format: str
+    patient: str = ""
+    laterality: str = ""
+    """`left` or `right`, for an image of one knee."""
+    right_on: str = ""
+    """The side of the picture that shows the patient's right."""
 
 
 def check_pixels(count: int) -> None:

@@ -5,14 +5,15 @@ import io
 import os
 import re
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+import PIL.Image
+from PIL import ImageOps
 
-from kneesearch.data.grey_levels import MAX_PIXELS, check_pixels, stretch
+from kneesearch.data.grey_levels import MAX_PIXELS, Decoded, check_pixels, stretch
 from kneesearch.errors import InputError
 
 MAX_FILE_BYTES = 1_000_000_000
@@ -21,13 +22,7 @@ SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff",
 THUMBNAIL = 128
 DICOM_MARK = slice(128, 132)
 BARE_DICOM = re.compile(rb"(DICM)?[\x02\x08]\x00[\x00-\x20]\x00(UL|OB|UI|CS|..\x00\x00)", re.DOTALL)
-
-
-@dataclass(frozen=True)
-class Decoded:
-    pixels: np.ndarray
-    format: str
-    patient: str = ""
+Image: TypeAlias = str | os.PathLike[str] | bytes | np.ndarray
 
 
 def is_dicom(start: bytes) -> bool:
@@ -47,14 +42,14 @@ def looks_like_image(path: Path) -> bool:
 
 
 def decode_picture(data: bytes) -> Decoded:
-    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-        opened = Image.open(io.BytesIO(data), formats=FORMATS)
+    with warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning):
+        opened = PIL.Image.open(io.BytesIO(data), formats=FORMATS)
     check_pixels(opened.width * opened.height)
     image = ImageOps.exif_transpose(opened)
     if image.mode.startswith(("I", "F")):
         return Decoded(stretch(np.asarray(image)), f"{opened.format} 16-bit")
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+        image = PIL.Image.alpha_composite(PIL.Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
     return Decoded(np.array(image.convert("L")), f"{opened.format} {opened.mode}")
 
 
@@ -72,11 +67,10 @@ def decode(source: Path | bytes) -> Decoded:
             return decode_picture(data)
         from kneesearch.data.dicom import decode_dicom  # A third of a second that most data sets need not pay.
 
-        pixels, patient = decode_dicom(bytes(DICOM_MARK.start) + data if data.startswith(b"DICM") else data)
-        return Decoded(pixels, "DICOM", patient)
-    except Image.UnidentifiedImageError:
+        return decode_dicom(bytes(DICOM_MARK.start) + data if data.startswith(b"DICM") else data)
+    except PIL.Image.UnidentifiedImageError:
         raise ValueError("it is not a PNG, JPEG, TIFF, BMP or DICOM file") from None
-    except Image.DecompressionBombError:
+    except PIL.Image.DecompressionBombError:
         raise ValueError(f"its pixels pass the limit of {MAX_PIXELS:,}") from None
     except Exception as error:  # Decoders raise all kinds of errors on damaged files.
         raise ValueError(getattr(error, "strerror", None) or str(error)) from error
@@ -94,24 +88,24 @@ def read_image(path: str | os.PathLike[str]) -> np.ndarray:
     Example:
         `read_image("knees/0/9001695L.png").shape` is `(224, 224)`.
     """
-    try:
-        return decode(Path(path)).pixels
-    except ValueError as error:
-        raise InputError(f"{path}: cannot be read: {error}") from None
+    return as_decoded(Path(path)).pixels
 
 
-def as_radiograph(image: str | os.PathLike[str] | bytes | np.ndarray) -> np.ndarray:
+def as_decoded(image: Image) -> Decoded:
     """From a path, a file's content, or an array as `read_image` gives."""
     if isinstance(image, np.ndarray):
         if image.ndim != 2 or image.dtype != np.uint8:
             raise InputError(f"an image must be a 2-D array of uint8, not {image.shape} of {image.dtype}")
-        return image
+        return Decoded(image, "array")
     try:
-        return decode(image).pixels if isinstance(image, bytes) else read_image(image)
-    except InputError:
-        raise
+        return decode(image if isinstance(image, bytes) else Path(image))
     except ValueError as error:
-        raise InputError(f"an image cannot be read: {error}") from None
+        name = "an image" if isinstance(image, bytes) else f"{image}:"
+        raise InputError(f"{name} cannot be read: {error}") from None
+
+
+def as_radiograph(image: Image) -> np.ndarray:
+    return as_decoded(image).pixels
 
 
 def pixel_digest(pixels: np.ndarray) -> str:

@@ -15,12 +15,17 @@ from kneesearch.spec.data import Data
 from kneesearch.stats.severity import label_key
 from kneesearch.storage.tables import SUFFIXES
 
+CASE = ["image", "knee"]
+
 
 @dataclass(frozen=True)
 class Layout:
     root: Path
     table: pd.DataFrame
-    """`image`, `label`, `patient`, `split`, `side` and `subgroup:NAME`s."""
+    """`image`, `knee`, `label`, `patient`, `split`, `side`, `box` and `subgroup:NAME`s.
+
+    `knee` tells the rows of one image apart, and is empty where an image has one row.
+    """
     skipped: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     conclusions: list[str] = field(default_factory=list)
@@ -28,33 +33,48 @@ class Layout:
     """Why a sheet that may hold patients could not be used. It is an error unless every patient is known anyway."""
 
 
+def by_knee(rows: pd.DataFrame) -> pd.DataFrame:
+    """With the column `knee`. What a row says of a whole film is repeated for each knee that has its own row."""
+    boxed = rows[(rows.box != "") & (rows.side == "")]
+    order = boxed.box.map(lambda box: tuple(map(float, box.split())))
+    numbers = order.groupby(boxed.image).transform(lambda own: pd.factorize(own, sort=True)[0] + 1).map(str)
+    knee = rows.side.where(rows.side != "", numbers.reindex(rows.index, fill_value="")).astype(object)
+    several = knee.where(knee != "").groupby(rows.image).transform("nunique") > 1
+    rows = rows.assign(knee=knee.where(several, ""))
+    of_film = several & (rows.knee == "")
+    knees = rows.loc[rows.knee != "", ["image", "knee"]].drop_duplicates()
+    return pd.concat([rows[~of_film], rows[of_film].drop(columns="knee").merge(knees, on="image")], ignore_index=True)
+
+
 def merge(manifests: list[Manifest], with_labels: bool) -> pd.DataFrame:
-    """One row for each image that any sheet names. Sheets may add to each other, but must not disagree."""
+    """One row for each image or knee that any sheet names. Sheets may add to each other, but must not disagree."""
     tables = []
     for manifest in manifests:
         table = manifest.table.rename_axis("line").reset_index().assign(sheet=str(manifest.sheet.path))
         if len(manifests) > 1 and not manifest.gives("split"):
             table["split"] = split_name(manifest.sheet.path.stem.lower().replace("labels", ""))
         tables.append(table if with_labels else table.assign(label=""))
-    rows = pd.concat(tables, ignore_index=True).fillna("")
+    rows = by_knee(pd.concat(tables, ignore_index=True).fillna(""))
+    if not with_labels:  # A class folder gives one label to the whole film.
+        rows.loc[rows.knee != "", ["knee", "side", "box"]] = ""
     for role in ("label", "patient", "split"):
         given = rows[rows[role] != ""]
-        given = given[~given.assign(value=given[role].map(label_key)).duplicated(["image", "value"])]
-        if len(twice := given[given.image.duplicated(keep=False)].sort_values("image", kind="stable")):
+        given = given[~given.assign(value=given[role].map(label_key)).duplicated([*CASE, "value"])]
+        if len(twice := given[given.duplicated(CASE, keep=False)].sort_values(CASE, kind="stable")):
             one, other = twice.iloc[0], twice.iloc[1]
             raise InputError(
                 f"{one.sheet}, line {one.line}, and {other.sheet}, line {other.line}, give {one.image} a different "
                 f"{role}. Correct one of them, or name the sheets to use in data.sheets."
             )
-    rows = rows.drop(columns=["line", "sheet"]).set_index("image")
-    return rows.where(rows != "").groupby("image").first().fillna("").astype(object).reset_index()
+    rows = rows.drop(columns=["line", "sheet"]).set_index(CASE)
+    return rows.where(rows != "").groupby(CASE).first().fillna("").astype(object).reset_index()
 
 
 def class_folders(root: Path, images: list[str], data: Data) -> pd.DataFrame | InputError:
     """The images with the labels that their folders give, or why the folders give none."""
     known = {label_key(label) for labels in (data.classes or {}).values() for label in labels}
     try:
-        table = from_folders(root, images, known).assign(patient="", side="")
+        table = from_folders(root, images, known).assign(patient="", side="", box="", knee="")
     except InputError as error:
         return error
     if len({label_key(label) for label in table.label} - {""}) < 2:

@@ -28,7 +28,7 @@ def connect(one: Any, other: Any, ask: Any) -> np.ndarray:
 
 def copies_by_name(table: pd.DataFrame, shown: pd.Series) -> list[list[str]]:
     """Roboflow's copies of one source differ only after `.rf.`. They keep its label, so another label is a namesake."""
-    names = table.image.str.rpartition("/")[2]
+    names = table.file.str.rpartition("/")[2]
     exported = names.map(ROBOFLOW.search).notna()
     sources = names[exported].map(lambda name: name.rpartition(".rf.")[0])
     first = shown[exported].groupby([sources, table.given_label[exported]]).transform("first")
@@ -36,8 +36,8 @@ def copies_by_name(table: pd.DataFrame, shown: pd.Series) -> list[list[str]]:
 
 
 def link(table: pd.DataFrame, copies: list[list[str]], parts: list[list[str]]) -> pd.DataFrame:
-    """Add `view`, `copy`, `known` and `group`. Where the patient is unknown, each group of copies counts as one."""
-    shown = table.pixels.where((table.error == "") & ~table.blank, "file:" + table.image)
+    """Add `view`, `case`, `copy`, `known` and `group`. Where the patient is unknown, a group of copies counts as one."""
+    shown = table.pixels.where((table.error == "") & ~table.blank, "file:" + table.file)
     cut_out = set(map(tuple, parts))
     wholes = [pair for pair in copies if tuple(pair) not in cut_out] + copies_by_name(table, shown)
     wholes = corrected_copies(wholes, shown, table.said_copies)
@@ -45,6 +45,7 @@ def link(table: pd.DataFrame, copies: list[list[str]], parts: list[list[str]]) -
     pairs = wholes + [pair for pair in parts if denied.isdisjoint(pair)]
     table = table.assign(patient=table.patient.mask(table.said_patient != "", named(table.said_patient)))
     table["view"] = connect([pair[0] for pair in wholes], [pair[1] for pair in wholes], shown)
+    table["case"] = table.groupby(["view", "part"]).ngroup()
     table["copy"] = connect([pair[0] for pair in pairs], [pair[1] for pair in pairs], shown)
     table["known"] = table.patient != ""
     stand_in = UNKNOWN_PATIENT + shown.sort_values().groupby(table["copy"]).transform("first")
@@ -67,8 +68,10 @@ def exclusions(table: pd.DataFrame) -> pd.Series:
     reasons[table.error != ""] = "unreadable"
     reasons[table.said_use == "no"] = "by the corrections file"
     exclude(table.blank & doubted, "blank")
+    without_knee = (reasons == "") & (table.problem != "")  # Even in a test set, it has nothing to crop.
+    reasons[without_knee] = table.problem[without_knee]
     exclude(
-        differ(table[table.said_use != "no"], "view", "label").reindex(table.index, fill_value=False) & doubted,
+        differ(table[table.said_use != "no"], "case", "label").reindex(table.index, fill_value=False) & doubted,
         "copies have different labels",
     )
     exclude(table["copy"].isin(table["copy"][tested]), "copy of a test image")
@@ -77,5 +80,6 @@ def exclusions(table: pd.DataFrame) -> pd.Series:
         inside = (table.split == held_out) & (reasons == "")
         leaking = table.group.isin(table.group[inside]) & (table.split != held_out)
         exclude(leaking, f"patient or copy is in {held_out}")
-    exclude(table.pixels.where(reasons == "").duplicated() & doubted, "exact copy")
+    exclude((table.pixels + table.part).where(reasons == "").duplicated() & doubted, "exact copy")
+    reasons[(reasons == "") & (table.file + "#" + table.part).where(reasons == "").duplicated()] = "exact copy"
     return reasons

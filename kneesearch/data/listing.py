@@ -25,8 +25,11 @@ SPLIT = r"train|val|test|fold\d+"
 class Listing:
     root: Path
     table: pd.DataFrame
-    """`image`, `label`, `patient`, `split`, `side` and subgroups, which are empty where they are not given. Also
-    `given_label`, as the data spells it, and the user's corrections as `said_copies`, `said_use` and so on."""
+    """A row for each case, with the layout's columns, which are empty where they are not given.
+
+    `image` is the case's name. It is the `file`'s name or, if the file has several rows, such as `film.png#left`.
+    `given_label` is as the data spells it, and the user's corrections are `said_copies`, `said_use` and so on.
+    """
     skipped: dict[str, str]
     """What is not part of the data set, and why."""
     classes: list[str]
@@ -38,6 +41,8 @@ class Listing:
     """How the sheets were read, with examples that name files and patients."""
     passed_over: str = ""
     """Why a sheet that may hold patients could not be used."""
+    files: list[str] = field(default_factory=list)
+    """The data's images, with those that are skipped."""
 
 
 def apply_split_file(table: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -113,6 +118,7 @@ def patients_by_pattern(images: pd.Series, pattern: str) -> list[str]:
 def list_images(data: Data, subgroups: list[str], external: bool = False) -> Listing:
     layout = read_layout(data, subgroups)
     root, table, skipped, notes = layout.root, layout.table, dict(layout.skipped), list(layout.notes)
+    table = table.assign(file=table.image, image=table.image.where(table.knee == "", table.image + "#" + table.knee))
     said = read_corrections(data.corrections, table.image).set_axis(table.index)
     table = table.assign(given_label=table.label).join(said.add_prefix("said_"))
 
@@ -120,7 +126,7 @@ def list_images(data: Data, subgroups: list[str], external: bool = False) -> Lis
         skipped.update(dict.fromkeys(table.image[rows], reason))
         return table[~rows].copy()
 
-    table = skip(table.image.map(is_auto_test), "in auto_test")
+    table = skip(table.file.map(is_auto_test), "in auto_test")
     if isinstance(data.split, str):
         table = apply_split_file(table, Path(data.split).expanduser())
         table = skip(table.split == "", "not in the split file")
@@ -143,7 +149,10 @@ def list_images(data: Data, subgroups: list[str], external: bool = False) -> Lis
     if not external and (empty := [name for name in classes if name not in set(table.label.unique())]):
         raise InputError(f"data.classes: no image is labelled {some(empty)}; there are {some(labels)}")
     if data.patient_pattern:
-        table["patient"] = patients_by_pattern(table.image, data.patient_pattern)
+        table["patient"] = patients_by_pattern(table.file, data.patient_pattern)
     table = table.sort_values("image", ignore_index=True)
     synthetic = (root / phantoms.MARKER).exists()
-    return Listing(root, table, skipped, classes, ordered, synthetic, notes, layout.conclusions, layout.passed_over)
+    files = [*layout.table.image, *layout.skipped]
+    return Listing(
+        root, table, skipped, classes, ordered, synthetic, notes, layout.conclusions, layout.passed_over, files
+    )

@@ -1,10 +1,11 @@
-"""What one sheet says of each image: its label, patient, split, side and subgroups."""
+"""What one sheet says of each image, or of each of its knees: its label, patient, split, side and subgroups."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from kneesearch.data.boxes import read_boxes
 from kneesearch.data.columns import one_hot_labels, patient_column
 from kneesearch.data.folders import split_name
 from kneesearch.data.row_files import find_row_files
@@ -22,7 +23,7 @@ MOST_CHOICES = 10
 class Manifest:
     sheet: Sheet
     table: pd.DataFrame
-    """A row for each image, indexed by line: `image`, `label`, `patient`, `split`, `side` and `subgroup:NAME`s."""
+    """Indexed by line: `image`, `label`, `patient`, `split`, `side`, `box` and `subgroup:NAME`s."""
     missing: list[str]
     """The file names in the sheet that no file has."""
     conclusions: list[str]
@@ -32,8 +33,14 @@ class Manifest:
         return bool((self.table[role] != "").any())
 
 
-def read_manifest(sheet: Sheet, root: Path, images: list[str], subgroups: list[str], one_hot: bool) -> Manifest:
-    """Images are named relative to `root`. With `one_hot`, a column of 0 and 1 for each class may give the labels."""
+def read_manifest(
+    sheet: Sheet, root: Path, images: list[str], subgroups: list[str], one_hot: bool, by_knee: bool
+) -> Manifest:
+    """Images are named relative to `root`.
+
+    With `one_hot`, a column of 0 and 1 for each class may give the labels. With `by_knee`, an image may have a row
+    for each of its knees.
+    """
     cells, path = sheet.cells, sheet.path
     blank = pd.Series("", cells.index, dtype=object)
     label, split = sheet.column("label"), sheet.column("split")
@@ -50,6 +57,7 @@ def read_manifest(sheet: Sheet, root: Path, images: list[str], subgroups: list[s
         "label": labels,
         "patient": without_sides(cells[patient]) if patient else blank,
         "side": sheet.sides(),
+        "box": read_boxes(matched, path) if by_knee else blank,
         "split": blank,
     }
     if split:
@@ -63,7 +71,7 @@ def read_manifest(sheet: Sheet, root: Path, images: list[str], subgroups: list[s
                 raise InputError(f"report.subgroups: '{name}' identifies patients, so it cannot be a subgroup")
             rows[f"subgroup:{name}"] = cells[header]
     table = pd.DataFrame(rows, dtype=object).loc[files.index].assign(image=files.to_numpy())
-    table = once_each(table, sheet, {label, split, patient, found.header, sheet.side_column})
+    table = once_each(table, sheet, {label, split, patient, found.header, sheet.side_column}, by_knee)
 
     conclusions, first = [], table.iloc[0]
     if patient:
@@ -79,24 +87,28 @@ def read_manifest(sheet: Sheet, root: Path, images: list[str], subgroups: list[s
     return Manifest(sheet, table, [] if found.by_patient else list(cells[found.header][unmatched]), conclusions)
 
 
-def once_each(table: pd.DataFrame, sheet: Sheet, used: set[str | None]) -> pd.DataFrame:
+def once_each(table: pd.DataFrame, sheet: Sheet, used: set[str | None], by_knee: bool) -> pd.DataFrame:
     """Without rows that repeat another, or lack a label that another gives. Rows that disagree are refused."""
     labelled = table.label != ""
     table = table[labelled | ~table.image.isin(table.image[labelled])]
     both_sides = table.groupby("image").side.transform("nunique") > 1
-    table = table.assign(side=table.side.mask(both_sides, ""), both_sides=both_sides)
+    whole = (table.side == "") & (table.box == "")
+    by_knees = ~whole.groupby(table.image).transform("any") & by_knee
+    table = table.assign(side=table.side.mask(both_sides & ~by_knees, ""), box=table.box.where(by_knees, ""))
+    table = table.assign(both_sides=both_sides & (not by_knee))
     table = table[~table.assign(label=table.label.map(label_key)).duplicated()]
-    twice = table[table.image.duplicated(keep=False)]
+    meant = table.image + "\n" + table.side.where(table.side != "", table.box)
+    twice = table[meant.duplicated(keep=False)]
     if twice.empty:
         return table.drop(columns="both_sides")
     first = twice.iloc[0]
-    lines = twice.index[twice.image == first.image]
+    lines = table.index[meant == meant[meant.duplicated(keep=False)].iloc[0]]
     fix = "Keep one."
     choices = [
         h for h, c in sheet.cells.items() if h not in used and c[lines].is_unique and c.nunique() <= MOST_CHOICES
     ]
     if first.both_sides:
-        fix = "They are its left and its right knee, but an image takes one label. Save each knee as its own image."
+        fix = "They are its left and its right knee, which needs data.find_knees to be on."
     elif choices:
         header = min(choices, key=lambda header: (header_key(header) != "readprj", sheet.cells[header].nunique()))
         values = sheet.cells[header]

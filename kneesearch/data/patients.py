@@ -31,9 +31,21 @@ def without_placeholder(ids: pd.Series) -> pd.Series:
     return ids.where(~ids.isin(counts.index[crowded]), "")
 
 
+def given_patients(table: pd.DataFrame) -> pd.Series:
+    return named(table.patient.str.replace(r"^(\d+)\.0$", r"\1", regex=True))
+
+
 def find_patients(table: pd.DataFrame, data: Data) -> tuple[pd.DataFrame, list[str]]:
-    """Each image's `patient` and `patient_from`, which are empty if unknown, and what was concluded."""
-    given = named(table.patient.str.replace(r"^(\d+)\.0$", r"\1", regex=True))
+    """Each case's `patient` and `patient_from`, which are empty if unknown, and what was concluded."""
+    files = table.drop_duplicates("file")
+    found, conclusions = patients_of_files(files.assign(image=files.file).reset_index(drop=True), data)
+    found = found.set_axis(files.file).loc[table.file].set_axis(table.index)
+    given = given_patients(table)
+    return found.assign(patient=given.where(given != "", found.patient)), conclusions
+
+
+def patients_of_files(table: pd.DataFrame, data: Data) -> tuple[pd.DataFrame, list[str]]:
+    given = given_patients(table)
     dicom = without_placeholder(named(table.dicom_patient))
     in_names = pd.Series("", table.index, dtype=object)
     if data.patients_in_names:

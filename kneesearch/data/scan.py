@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +23,11 @@ from kneesearch.machine import cores
 from kneesearch.progress import Progress
 from kneesearch.storage.files import cache_folder, digest, file_digest, read_json, write_json
 
-VERSION = 3
+VERSION = 4
 BLANK_BELOW = 1.0
 """The standard deviation, in grey levels, under which an image shows nothing."""
-FACTS = {"error": "", "pixels": "", "width": 0, "height": 0, "bytes": 0, "format": "", "dicom_patient": ""}
+FACTS = {"error": "", "pixels": "", "width": 0, "height": 0, "bytes": 0, "format": ""}
+FACTS |= {"dicom_patient": "", "laterality": "", "right_on": ""}
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ def examine(path: Path) -> tuple[dict[str, Any], Glance | None]:
         "bytes": path.stat().st_size,
         "format": image.format,
         "dicom_patient": image.patient,
+        "laterality": image.laterality,
+        "right_on": image.right_on,
         "blank": cv2.meanStdDev(thumbnail)[1].item() < BLANK_BELOW,
     }
     return facts, None if facts["blank"] else Glance.at(image.pixels)
@@ -103,12 +107,12 @@ def look(files: dict[str, Path], warped: bool, progress: Progress) -> dict[str, 
 
 
 def scan(paths: list[Path], warped: bool, progress: Progress) -> Scan:
-    keys = [content_key(path) for path in paths]
+    keys = list(map(cache(content_key), paths))
     files = dict(sorted(zip(keys, paths, strict=True), key=lambda pair: pair[0]))
-    cache = cache_folder("audits") / f"{digest(VERSION, list(files), warped)}.json"
-    if not cache.exists():
-        write_json(cache, look(files, warped, progress))
-    found = read_json(cache)
+    stored = cache_folder("audits") / f"{digest(VERSION, list(files), warped)}.json"
+    if not stored.exists():
+        write_json(stored, look(files, warped, progress))
+    found = read_json(stored)
     facts = pd.DataFrame([found["facts"][key] for key in keys])
     facts["negative"] = facts.pixels.isin(found["negatives"])
     return Scan(facts, found["copies"], found["parts"], Polarity(**found["polarity"]))

@@ -11,7 +11,12 @@ from kneesearch.spec.data import Data
 from kneesearch.storage.tables import SUFFIXES, header_key
 
 UNREADABLE_SHEETS = (".xls", ".xlsb", ".ods", ".numbers", ".sav", ".dta", ".sas7bdat")
-OWN_TABLES = ({"variant", "seed", "image"}, {"image", "prediction", "error"}, {"image", "copies", "inverted", "use"})
+OWN_TABLES = (
+    {"variant", "seed", "image"},
+    {"image", "prediction", "error"},
+    {"image", "copies", "inverted", "use"},
+    {"image", "x", "y", "size"},
+)
 """Headers of the tables that kneesearch writes, which users save beside their images."""
 
 
@@ -72,6 +77,6 @@ def read_manifests(
     check_named_columns(sheets, refusals, data, subgroups)
     for sheet in sheets:
         with noting_refusal():
-            manifests.append(read_manifest(sheet, root, images, subgroups, one_hot))
+            manifests.append(read_manifest(sheet, root, images, subgroups, one_hot, data.find_knees is not False))
     check_named_columns([manifest.sheet for manifest in manifests], refusals, data, subgroups)
     return manifests, sorted(refusals, key=lambda error: not error.may_hold_patients)

@@ -1,4 +1,4 @@
-"""Whether a file's size or format gives its class away. A model can learn that in place of anatomy."""
+"""Whether a file's size or format, or a crop's border, gives the class away. A model can learn that, and no anatomy."""
 
 from pathlib import Path
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kneesearch.data.regions import WHOLE
 from kneesearch.storage.files import cache_folder, digest, read_json, write_json
 
 FOLDS = 5
@@ -30,17 +31,28 @@ def measure(features: dict[str, list], labels: np.ndarray, groups: np.ndarray) -
     return found
 
 
-def find_shortcuts(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """The features from which a small decision tree predicts the class of patients it has not seen."""
-    if table.group.nunique() < FOLDS:
-        return []
-    suffixes = pd.Series([Path(image).suffix for image in table.image])
+def features_of(table: pd.DataFrame) -> dict[str, list]:
+    """For each possible shortcut, a list of numbers for each row. None of them shows any bone."""
+    suffixes = pd.Series([Path(file).suffix for file in table.file])
     formats = [pd.factorize(values, sort=True)[0] for values in (table.format, suffixes)]
     features = {
         "image size": np.column_stack([table.width, table.height, table.width / table.height]).tolist(),
         "file size": table[["bytes"]].to_numpy().tolist(),
         "file format": np.column_stack(formats).tolist(),
     }
+    if any(region.knee for regions in table.regions for region in regions):
+        features["the crop's black border"] = [
+            np.mean([each.filled_shares(row.width, row.height) for each in row.regions or [WHOLE]], 0).tolist()
+            for row in table.itertuples()
+        ]
+    return features
+
+
+def find_shortcuts(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """The features from which a small decision tree predicts the class of patients it has not seen."""
+    if table.group.nunique() < FOLDS:
+        return []
+    features = features_of(table)
     labels, groups = (pd.factorize(table[column], sort=True)[0] for column in ("label", "group"))
     cache = cache_folder("audits") / f"shortcuts-{digest(features, labels.tolist(), groups.tolist())}.json"
     if not cache.exists():

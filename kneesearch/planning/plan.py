@@ -25,7 +25,13 @@ from kneesearch.training import jobs
 
 METHOD = 2
 """The defaults that a new sweep folder gets. A folder keeps the method that it began with, and so its numbers."""
-LATER_SETTINGS = [("train.patient_share", 1.0)]
+LATER_SETTINGS = [
+    ("train.patient_share", 1.0),
+    ("preprocess.crop_knee", True),  # A folder of method 1 looks for no knees, so it has none to crop.
+    ("preprocess.field_of_view", 1.0),
+    ("preprocess.mirror_left", False),
+    ("preprocess.hide_knee", False),
+]
 """What format 1 lacks, at the values that change nothing. These stay out of keys, so that its records are found."""
 PRIOR_CORRECTION = "train.prior_correction"
 
@@ -35,6 +41,9 @@ class Plan:
         self.spec, self.dataset, self.records, self.method = spec, dataset, out / "records", method
         self.design = design_of(spec)
         size_controls(self.design, len(dataset.classes), dataset.image_size)
+        asked, framing = spec.ablation.hidden_knee_control, dataset.audit.films.framing
+        if asked or (asked is None and spec.seeds and framing and framing.images == "films"):
+            self.design.add_hidden_knee_control()
         if method > 1:
             self._drop_prior_correction()
         report, sites = spec.report, isinstance(spec.data.folds, str)
@@ -73,6 +82,7 @@ class Plan:
         contents = list(map(self._code_digest, settings.plug_ins()))
         if weights and Path(weights).is_file():
             contents.append(self._file_digest(Path(weights)))
+        contents += self.dataset.sides_key(settings.preprocess)
         values = settings.flat() | {"model.weights": bool(weights)}
         values = {key: value for key, value in values.items() if (key, value) not in LATER_SETTINGS}
         return digest(values, contents, self.dataset.fingerprint, self.spec.resources.workers, jobs.VERSION, *more)

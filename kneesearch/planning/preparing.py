@@ -4,7 +4,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from kneesearch.data.dataset import load_dataset
+from kneesearch.data.dataset import check_sides, load_dataset
 from kneesearch.data.preprocess import input_shape
 from kneesearch.errors import InputError
 from kneesearch.planning.nodes import on_a_cluster, this_machine
@@ -81,14 +81,36 @@ def check_order(plan: Plan) -> None:
             raise InputError("the ordinal loss needs the classes' order of severity. List them in data.classes.")
 
 
+def check_framing(plan: Plan) -> None:
+    """Refuse steps that these images give no way to do."""
+    dataset, space = plan.dataset, plan.spec.tune.space if plan.spec.tune else {}
+    for name, variant in plan.design.variants.items():
+        steps = variant.settings.preprocess
+        changes_view = steps.field_of_view != 1 or "preprocess.field_of_view" in space
+        if (steps.hide_knee or changes_view) and not dataset.has_films:
+            raise InputError(
+                f"The variant '{name}' {'hides the knee' if steps.hide_knee else 'changes the field of view'}, which "
+                "needs whole films. These images are used as they are. To crop them anyway, set data.find_knees to true."
+            )
+        if steps.hide_knee and steps.crop_knee and steps.field_of_view <= 1:
+            raise InputError(
+                f"The variant '{name}' hides the knee and crops to it, so it would see nothing. Switch "
+                "preprocess.crop_knee off, or set preprocess.field_of_view above 1."
+            )
+        if steps.mirror_left or "preprocess.mirror_left" in space:
+            check_sides(dataset.table)
+
+
 def prepare(spec: Spec, folder: Path, progress: Progress, method: int = METHOD) -> Plan:
     """Make every check, and audit and split the data. Writes to the cache only."""
     check_gpus(spec.resources)
-    dataset = load_dataset(spec.data, progress, spec.report.subgroups)
+    data = spec.data if method > 1 else spec.data.without_default_cropping()
+    dataset = load_dataset(data, progress, spec.report.subgroups)
     if method > 1 and (mended := with_usable_validation(dataset, spec.data.seed)) is not dataset:
         progress.say("The validation set was too small to choose between models, so it got some training patients.")
         dataset = mended
     check_models(spec)
     plan = Plan(spec, dataset, folder, method)
     check_order(plan)
+    check_framing(plan)
     return plan

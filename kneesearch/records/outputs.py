@@ -48,7 +48,7 @@ class Output:
             with np.load(run.folder / (PREDICTIONS if run.done else VALIDATION)) as file:
                 return file[split]
 
-        return np.mean(list(map(load, self.runs)), 0)
+        return self.plan.dataset.by_case(np.mean(list(map(load, self.runs)), 0), self.rows(split))
 
     @cached_property
     def rule(self) -> DecisionRule:
@@ -67,7 +67,7 @@ class Output:
             shared = [name for name in record["costs"] if all(name in each["costs"] for each in records)]
             costs = {name: sum(each["costs"][name] for each in records) for name in shared}
             record = {"format": record["format"], "curve": [], "costs": costs}
-        if others or self.plan.fits_rule:
+        if others or self.plan.fits_rule or self.plan.dataset.has_pairs:
             dataset, record["metrics"] = self.plan.dataset, {}
             for split in ("val", "test"):
                 (chances, predicted), labels = self.answers(split), dataset.labels[self.rows(split)]

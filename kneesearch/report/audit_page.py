@@ -4,17 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cv2
 import pandas as pd
 
 from kneesearch.data.audit import Audit
 from kneesearch.data.images import read_image
-from kneesearch.data.preprocess import prepare
 from kneesearch.data.scan import image_threads
 from kneesearch.errors import some
-from kneesearch.report.audit_summary import SKIPPED, audit_table, audit_warnings
+from kneesearch.report.audit_crops import crop_cards, small_picture
+from kneesearch.report.audit_summary import SKIPPED, audit_table, audit_warnings, framing_sentences
 from kneesearch.report.templates import render
-from kneesearch.spec.settings import Preprocess
 from kneesearch.storage.files import atomic
 
 MOST_GROUPS = 100
@@ -104,19 +102,24 @@ def sections_of(audit: Audit) -> list[dict[str, Any]]:
 
 
 def write_audit_page(audit: Audit, path: Path, pictures: bool) -> None:
+    files = dict(zip(audit.table.image, audit.table.file, strict=True))
+
     def picture(image: str) -> bytes:
-        return cv2.imencode(".jpg", prepare(read_image(audit.listing.root / image), 160, Preprocess()))[1].tobytes()
+        return small_picture(read_image(audit.listing.root / files[image]))
 
     sections, summary = sections_of(audit), audit.summary()
     groups = [group for section in sections for group in section["groups"][: section["pictured"]]]
     shown = list({card["image"] for group in groups for card in group.cards}) if pictures else []
     with image_threads() as pool:
         made = dict(zip(shown, pool.map(picture, shown), strict=True))
+        crops = crop_cards(audit, pool, pictures)
     page = render(
         "audit.html",
         findings=audit.findings,
         table=audit_table(summary),
         warnings=audit_warnings(summary) + ([] if audit.warped_copies else [SKIPPED]),
+        framing=framing_sentences(summary),
+        crops=crops,
         sections=sections,
         pictures=made,
     )

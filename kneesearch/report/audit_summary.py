@@ -27,7 +27,7 @@ def large_loss(audit: dict[str, Any]) -> list[str]:
     listed = "; ".join(f"{why}: {count:,}" for why, count in sorted(reasons.items(), key=lambda item: -item[1]))
     return [
         f"The audit leaves out {lost:,} of the {total:,} images, which is {lost / total:.0%} ({listed}). "
-        "`kneesearch audit` shows them, and its option --findings writes a file in which you can overrule it."
+        "`kneesearch audit` shows them. Its options --findings and --knees write files in which you can overrule it."
     ]
 
 
@@ -48,6 +48,21 @@ def audit_warnings(audit: dict[str, Any]) -> list[str]:
         f"{shortcut['balanced_accuracy']:.2f}, where chance is {shortcut['chance']:.2f}."
         for shortcut in audit["shortcuts"]
     ]
+    return found
+
+
+def framing_sentences(audit: dict[str, Any]) -> list[str]:
+    """What was done to whole films. There is nothing to say of a set of crops."""
+    if not (cropped := audit.get("cropped")):
+        return []
+    found = [f"A detector found {cropped['knees']:,} knee(s) in {cropped['films']:,} whole film(s)."]
+    if count := cropped["corrected_films"]:
+        found.append(f"In {count:,} of these films, a file of corrections gave the knees' positions.")
+    if count := cropped["cases_of_two_knees"]:
+        found.append(
+            f"{count:,} film(s) show both knees but have one label. Each counts as one case, with the mean of its "
+            "two knees' probabilities."
+        )
     return found
 
 
@@ -80,6 +95,7 @@ def describe_data(found: "Audit", splits: str = "") -> list[str]:
         f"{audit['kept_patients']:,} patients{splits}; classes {', '.join(audit['classes'])}",
         *(f"Left out: {count:,} image(s), {reason}" for reason, count in audit["exclusions"].items()),
         *found.conclusions,
+        *framing_sentences(audit),
         *audit["notes"],
         *audit_warnings(audit | {"synthetic": False})[len(loss) :],
     ]

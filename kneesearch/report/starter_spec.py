@@ -3,14 +3,16 @@
 import json
 import os
 from pathlib import Path
+from statistics import median
 
 import pandas as pd
 
 from kneesearch.data.audit import Audit
 from kneesearch.errors import InputError
 from kneesearch.report.templates import render
-from kneesearch.spec.data import Data
+from kneesearch.spec.data import FILE_KEYS, Data
 from kneesearch.spec.json_schema import json_schema
+from kneesearch.spec.settings import Preprocess
 from kneesearch.storage.files import atomic, write_json
 from kneesearch.storage.ownership import check_replaceable
 
@@ -34,6 +36,12 @@ def suggested_folds(kept: pd.DataFrame, data: Data) -> int | None:
     return None
 
 
+def usual_width(kept: pd.DataFrame) -> int:
+    """Of what a model is shown, before it is resized."""
+    rows = kept.itertuples()
+    return int(median(row.regions[0].window((row.height, row.width), Preprocess()).width for row in rows))
+
+
 def check_free(path: Path) -> None:
     if path.exists():
         raise InputError(f"{path} exists. Remove it, or name another file with --out.")
@@ -50,7 +58,7 @@ def write_starter_spec(found: Audit, data: Data, path: Path) -> None:
     summary, kept = found.summary(), found.kept
     counts = {name: int((kept.label == name).sum()) for name in summary["classes"]}
     given = data.model_dump(mode="json", exclude_defaults=True, exclude={"path", "classes"})
-    given |= {key: seen_from(path, given[key]) for key in ("split", "corrections") if isinstance(given.get(key), str)}
+    given |= {key: seen_from(path, given[key]) for key in FILE_KEYS if isinstance(given.get(key), str)}
     if kept.empty:
         raise InputError(f"{data.path}: every image is left out; `kneesearch audit` says why")
     with atomic(path) as scratch:
@@ -62,7 +70,8 @@ def write_starter_spec(found: Audit, data: Data, path: Path) -> None:
             audit=summary,
             classes=data.classes or summary["classes"],
             given=given,
-            side=int(kept.width.median()),
+            side=usual_width(kept),
+            films=bool(found.films.framing and found.films.framing.images == "films"),
             split_given=bool((kept.split != "").any()),
             folds=suggested_folds(kept, data),
             unbalanced=max(counts.values()) >= UNBALANCED * min(counts.values()),

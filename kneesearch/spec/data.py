@@ -1,13 +1,15 @@
 """The spec's `data` section: where the images are, and how they are read and split."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
-from kneesearch.spec.base import Section, Seed, distinct, listed
+from kneesearch.spec.base import Section, Seed, distinct, listed, lower
 
 MOST_FOLDS = 20
+FILE_KEYS = ("path", "split", "corrections", "knees")
+"""The keys whose values may name a file."""
 
 
 class Shares(Section):
@@ -57,6 +59,22 @@ class Data(Section):
     """A file that overrules the audit's findings. `kneesearch audit --findings FILE` writes one to edit."""
     warped_copies: bool = True
     """Also search for rotated and cropped copies."""
+    find_knees: bool | None = None
+    """On, every image is cropped to its knees. Off, none is. Left out: whole films are, and crops stay as they are."""
+    knees: str | None = None
+    """A file that corrects the knees' positions. `kneesearch audit --knees FILE` writes one to edit."""
+    right_knee_on: Annotated[Literal["left", "right"] | None, BeforeValidator(lower)] = None
+    """Where a film of both knees shows the patient's right. Left out: as its DICOM header says, or on the left."""
+
+    def without_default_cropping(self) -> Self:
+        """For a sweep that began with whole images. It keeps them, unless knees are asked for."""
+        return self.model_copy(update={"find_knees": False}) if self.find_knees is None and not self.knees else self
+
+    @model_validator(mode="after")
+    def _knees_need_finding(self) -> Self:
+        if self.knees and self.find_knees is False:
+            raise ValueError("knees gives the positions of knees, but find_knees is off. Remove one of them.")
+        return self
 
     @field_validator("classes", mode="before")
     @classmethod

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations, pairwise, product
 from typing import Any
 
-from kneesearch.errors import suggest
+from kneesearch.errors import InputError, suggest
 from kneesearch.spec.families import FAMILIES, ModelOptions
 from kneesearch.spec.plugins import keyword_defaults
 from kneesearch.spec.schema import Spec
@@ -15,6 +15,7 @@ from kneesearch.stats.analysis import Contrast
 
 MAX_FACTORIAL_COMPONENTS = 8
 FULL = "full"
+HIDDEN_KNEE = "knee hidden"
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,21 @@ class Design:
     contrasts: list[Contrast] = field(default_factory=list)
     training_shares: dict[str, dict[str, Any]] = field(default_factory=dict)
     """For each variant on a part of the patients, the `variant` that it repeats and its `share`."""
+    main: str = ""
+    """The variant that baselines and controls are compared with."""
 
     @property
     def names(self) -> list[str]:
         return [*self.variants, *self.ensembles]
+
+    def add_hidden_knee_control(self) -> None:
+        """It is the main variant on whole films without their knees, and takes part in no declared contrast."""
+        if HIDDEN_KNEE in self.names:
+            raise InputError(f"ablation: the name '{HIDDEN_KNEE}' is that of a control. Rename your variant.")
+        model = self.variants[self.ensembles.get(self.main, [self.main])[0]]
+        changes = {"preprocess.hide_knee": True, "preprocess.crop_knee": False, "preprocess.joint_crop": False}
+        fixed = model.fixed | {*changes, "preprocess.field_of_view"}
+        self.variants[HIDDEN_KNEE] = Variant(HIDDEN_KNEE, model.settings.edit(changes), fixed)
 
     def switched(self, settings: Settings) -> dict[str, bool]:
         """Which of the studied components are on, of those that these settings have."""
@@ -172,7 +184,7 @@ class Designer:
             for name, changes in named.items():
                 with input_errors(f"ablation.{section}.{name}"):
                     self.add(name, changes or {})
-        main = report.reference or (FULL if FULL in design.variants else design.names[0])
+        main = design.main = report.reference or (FULL if FULL in design.variants else design.names[0])
         for name, members in ablation.ensembles.items():
             with input_errors(f"ablation.ensembles.{name}"):
                 if name in design.names or not set(members) <= set(design.variants):

@@ -41,6 +41,8 @@ class Ablation(Section):
     """Also train each variant on these shares of the training patients, for a curve of the score against them."""
     same_size_controls: Annotated[list[Name], listed, AfterValidator(distinct)] = Field(default_factory=list)
     """Variants to train again, widened to the parameter count of the full model, and to compare with it."""
+    hidden_knee_control: bool | None = None
+    """Also train the full model on the films with their knees hidden. Left out: on, if the images are whole films."""
     finalists: PositiveInt = 3
     """How many settings of the components the `search` design takes to the final runs."""
 

@@ -8,8 +8,10 @@ from typing import Any, Self
 
 import pydantic
 
+from kneesearch.data.framing import Framing
 from kneesearch.data.polarity import Polarity
 from kneesearch.errors import InputError, some, suggest
+from kneesearch.spec.designs import HIDDEN_KNEE
 from kneesearch.spec.schema import Spec
 from kneesearch.stats.analysis import Analysis
 from kneesearch.stats.decision import DecisionRule
@@ -52,6 +54,8 @@ class Catalogue:
     cells: list[Cell]
     rules: dict[str, DecisionRule] = field(default_factory=dict)
     """By `key_of` their cells: for each cell, seed and variant. Without any, the largest probability decides."""
+    framing: Framing | None = None
+    """How the sweep found and cropped knees, if it did."""
     format: int = FORMAT
 
     def to_json(self) -> Any:
@@ -66,7 +70,8 @@ class Catalogue:
         def merit(name: str) -> float:
             return direction(self.analysis.metric) * fmean(cell.validation for cell in self.select(name))
 
-        return max(self.variants, key=merit)
+        candidates = [name for name in self.variants if name != HIDDEN_KNEE]
+        return max(candidates or self.variants, key=merit)
 
     def select(self, variant: str | None, seed: int | None = None, fold: int | None = None) -> list[Cell]:
         """Left out: the variant that is best on validation data, all of its seeds, and all folds."""

@@ -9,14 +9,17 @@ import pandas as pd
 import torch
 
 from kneesearch.data.audit import Audit, audit
-from kneesearch.data.dataset import Dataset, check_readable
+from kneesearch.data.dataset import Dataset, check_readable, check_sides
+from kneesearch.data.framing import Framing
+from kneesearch.data.images import read_image
 from kneesearch.data.linking import connect
 from kneesearch.data.patients import FROM_NAMES, person_key
+from kneesearch.data.regions import Region, mean_by_case
 from kneesearch.data.scan import image_threads, scan
-from kneesearch.errors import InputError, StorageError
+from kneesearch.errors import InputError, StorageError, some
 from kneesearch.progress import Progress
 from kneesearch.records.looks import Look, count_looks, record_look
-from kneesearch.report.audit_summary import large_loss
+from kneesearch.report.audit_summary import framing_sentences, large_loss
 from kneesearch.report.kinds import EvaluationReport
 from kneesearch.report.writing import write_report
 from kneesearch.spec.data import Data
@@ -25,7 +28,8 @@ from kneesearch.stats.results import analyse
 from kneesearch.storage.files import digest
 from kneesearch.storage.tables import read_own_csv, write_csv
 from kneesearch.trained.catalogue import VALIDATION, Catalogue, Finished, key_of
-from kneesearch.trained.model import BATCH, Model
+from kneesearch.trained.locating import Located
+from kneesearch.trained.model import BATCH, Model, Preparation
 from kneesearch.trained.sweep_data import load_sweep_data
 
 DISTINCTIVE_ID = 6
@@ -36,7 +40,7 @@ MARKER = "evaluation.txt"
 def overlap(own: Dataset, other: Audit, warped: bool, progress: Progress) -> pd.DataFrame:
     """For each kept image of `other`, whether its patient has a copy or an id among the `seen` and `tested` images."""
     new = other.kept
-    paths = [own.audit.listing.root / name for name in own.table.image] + [other.listing.root / n for n in new.image]
+    paths = [own.audit.listing.root / name for name in own.table.file] + [other.listing.root / n for n in new.file]
     copies = scan(paths, warped, progress).copies
     linked = connect([pair[0] for pair in copies], [pair[1] for pair in copies], [*own.table.pixels, *new.pixels])
     own_copy, new_copy = np.split(linked, [len(own.table)])
@@ -53,22 +57,32 @@ def overlap(own: Dataset, other: Audit, warped: bool, progress: Progress) -> pd.
     return pd.DataFrame({"seen": meets(~tested), "tested": meets(tested)})
 
 
-def predict_cells(sweep: Finished, images: pd.DataFrame, root: Path, progress: Progress) -> pd.DataFrame:
+def prepared_cases(preparation: Preparation, cases: pd.DataFrame, root: Path) -> torch.Tensor:
+    def load(file: str, regions: tuple[Region, ...]) -> np.ndarray:
+        return preparation(Located(read_image(root / file), list(regions)))
+
+    if preparation.steps.mirror_left:
+        check_sides(cases)
+    with image_threads() as pool:
+        return torch.from_numpy(np.concatenate(list(pool.map(load, cases.file, cases.regions))))
+
+
+def predict_cells(sweep: Finished, cases: pd.DataFrame, root: Path, progress: Progress) -> pd.DataFrame:
     """With cross-validation, a seed's answer is the mean of its folds' models. Runs share the decoded images."""
     cells = defaultdict(list)
     for cell in sweep.catalogue.cells:
         cells[cell.variant, cell.seed].append(cell)
+    images = cases[["image", "patient", "label"]].assign(patient=cases.groupby("group").patient.transform("min"))
+    case_of = np.repeat(np.arange(len(cases)), cases.regions.map(len))
     tables, prepared = [], {}
     for done, ((variant, seed), own) in enumerate(cells.items()):
         progress.update("Scoring runs", done, len(cells))
         model = Model.of(sweep, own)
         for member in model.members:
             if (steps := member.settings.preprocess) not in prepared:
-                with image_threads() as pool:
-                    made = list(pool.map(model.preparation(member), (root / name for name in images.image)))
-                prepared[steps] = torch.from_numpy(np.stack(made)).split(BATCH)
+                prepared[steps] = prepared_cases(model.preparation(member), cases, root).split(BATCH)
         inputs = zip(*(prepared[member.settings.preprocess] for member in model.members), strict=True)
-        chances = np.concatenate(list(map(model.answer, inputs)))
+        chances = model.calibrate(mean_by_case(np.concatenate(list(map(model.mean_of_members, inputs))), case_of))
         answers = pd.DataFrame(chances, columns=model.classes).add_prefix("p_")
         if model.rule:
             answers.insert(0, "prediction", np.array(model.classes, dtype=object)[model.decide(chances)])
@@ -85,7 +99,18 @@ def look_of_evaluation(found: Catalogue, images: pd.DataFrame) -> Look:
     )
     analysis = asdict(found.analysis) | {"contrasts": contrasts, "endpoints": None, "subgroups": None}
     labels = sorted(zip(images.pixels, images.label, strict=True))
-    return Look.at(images.pixels, digest(sorted(models.values()), analysis, bool(found.rules), labels))
+    crops = sorted([each.knee.x, each.knee.y, each.knee.size] for own in images.regions for each in own if each.knee)
+    return Look.at(images.pixels, digest(sorted(models.values()), analysis, bool(found.rules), labels, crops))
+
+
+def audit_as_model(data: Data, framing: Framing | None, progress: Progress) -> Audit:
+    """With the images cropped as the sweep's were, unless `data.find_knees` says otherwise."""
+    if data.find_knees is not None:
+        return audit(data, progress, external=True)
+    if framing is None:
+        return audit(data.without_default_cropping(), progress, external=True)
+    framing = replace(framing, right_knee_on=data.right_knee_on or framing.right_knee_on)
+    return audit(data, progress, external=True, framing=framing)
 
 
 def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, progress: Progress) -> EvaluationReport:
@@ -95,9 +120,11 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
         raise InputError(f"--out {out}: holds other files. Name an empty folder, or that of an earlier evaluation.")
     if list(data.classes or ()) != found.classes:
         raise InputError(f"data.classes must be the sweep's, in this order: {', '.join(found.classes)}")
-    other = audit(data, progress, external=True)
+    other = audit_as_model(data, found.framing, progress)
     check_readable(other, data.path)
-    for line in [*large_loss(other.summary()), *other.conclusions]:
+    if other.kept.empty:
+        raise InputError(f"{data.path}: every image is left out: {some(sorted(set(other.table.excluded)))}")
+    for line in [*large_loss(other.summary()), *other.conclusions, *framing_sentences(other.summary())]:
         progress.say(line)
     met = overlap(
         load_sweep_data(sweep, training_data, "--training-data", progress), other, data.warped_copies, progress
@@ -105,7 +132,6 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
     if met.seen.all():
         raise InputError(f"{data.path}: every image, or its patient, is in the sweep's training or validation data")
     kept = other.kept[~met.seen].reset_index(drop=True)
-    images = kept[["image", "patient", "label"]].assign(patient=kept.groupby("group").patient.transform("min"))
     again = int((met.tested & ~met.seen).sum())
     reasons = [f"{again:,} of these images, or their patients, are in the sweep's own test set"] if again else []
     look = look_of_evaluation(found, kept)
@@ -117,7 +143,7 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
         record_look(sweep.storage, look)
     except StorageError:
         progress.say("The sweep's folder cannot be written, so it will not remember that these images were scored.")
-    table = predict_cells(sweep, images, other.listing.root, progress)
+    table = predict_cells(sweep, kept, other.listing.root, progress)
 
     rows = [table.assign(split="test")]
     if not any(cell.fold for cell in found.cells):  # The endpoints keep the thresholds of the sweep's validation data.

@@ -10,13 +10,13 @@ from kneesearch.errors import InputError
 from kneesearch.spec import plugins
 from kneesearch.tracking.reading import find_sweep
 from kneesearch.tracking.stores import Store, quiet_mlflow
-from kneesearch.trained.model import Model
+from kneesearch.trained.model import KNEE_COLUMNS, Model
 
 MLFLOW, ONNX = "mlflow", "model.onnx"
 NEEDS = (
     *("mlflow", "torch", "torchvision", "timm", "safetensors", "numpy", "pandas", "scipy", "scikit-learn", "pydantic"),
     *("opencv-python-headless", "pillow", "pydicom", "pylibjpeg", "pylibjpeg-libjpeg", "pylibjpeg-openjpeg"),
-    *("charset-normalizer", "filelock", "platformdirs", "pyyaml", "rich"),
+    *("charset-normalizer", "filelock", "onnxruntime", "platformdirs", "pyyaml", "rich"),
 )
 
 
@@ -27,6 +27,10 @@ def write_mlflow_model(model: Model, path: Path) -> None:
     from mlflow.types import ColSpec, Schema
 
     answers = [ColSpec("string", "prediction"), *(ColSpec("float", f"p_{name}") for name in model.classes)]
+    if model.framing:
+        kinds = {int: "long", float: "double", object: "string"}
+        answers += [ColSpec(kinds[kind], name) for name, kind in KNEE_COLUMNS.items()]
+    inputs = [ColSpec("binary", "image"), ColSpec("string", "side", required=False)]
     own = [name for member in model.members for name in member.settings.plug_ins()]
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         model.save(bundle := Path(scratch) / "model")
@@ -36,7 +40,7 @@ def write_mlflow_model(model: Model, path: Path) -> None:
             python_model=str(Path(__file__).with_name("served.py")),
             artifacts={"model": str(bundle)},
             code_paths=list(map(str, code)),
-            signature=ModelSignature(Schema([ColSpec("binary", "image")]), Schema(answers)),
+            signature=ModelSignature(Schema(inputs), Schema(answers)),
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in NEEDS],
             metadata={"classes": model.classes, "variant": model.variant},
         )

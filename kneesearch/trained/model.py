@@ -1,20 +1,22 @@
 """Trained runs, ready for new images."""
 
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 import torch
 
-from kneesearch.data.images import as_radiograph
+from kneesearch.data.framing import Framing
+from kneesearch.data.images import Image
 from kneesearch.data.polarity import Polarity
 from kneesearch.data.preprocess import input_shape, prepare
+from kneesearch.data.regions import WHOLE, mean_by_case
 from kneesearch.errors import InputError
 from kneesearch.models import build
 from kneesearch.models.classifier import fitted_heads
@@ -22,6 +24,7 @@ from kneesearch.spec.settings import Preprocess, Settings
 from kneesearch.stats.decision import DecisionRule
 from kneesearch.storage.files import read_json, write_json
 from kneesearch.trained.catalogue import Cell, Finished, key_of
+from kneesearch.trained.locating import Located, Locator
 from kneesearch.training import checkpoints
 from kneesearch.training.device import find_device, scoring
 from kneesearch.training.jobs import WEIGHTS, head_file
@@ -30,7 +33,7 @@ from kneesearch.training.predict import Answer
 FORMAT = 2
 DESCRIPTION = "model.json"
 BATCH = 32
-Image: TypeAlias = str | os.PathLike[str] | bytes | np.ndarray
+KNEE_COLUMNS = {"image_number": int, "side": object, "x": float, "y": float, "size": float, "error": object}
 Item = TypeVar("Item")
 
 
@@ -66,9 +69,10 @@ class Preparation:
     def shape(self) -> tuple[int, int]:
         return input_shape(self.image_size, self.steps)
 
-    def __call__(self, image: Image) -> np.ndarray:
-        pixels = as_radiograph(image)
-        return prepare(pixels, self.image_size, self.steps, self.polarity.is_negative(pixels))
+    def __call__(self, image: Located) -> np.ndarray:
+        """(regions, height, width)."""
+        negative = self.polarity.is_negative(image.pixels)
+        return np.stack([prepare(image.pixels, self.image_size, self.steps, negative, each) for each in image.regions])
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,8 @@ class Model:
     members: list[Member]
     rule: DecisionRule | None = None
     """Fitted to the members' mean on validation data. Without one, the largest probability decides."""
+    framing: Framing | None = None
+    """How it finds and crops knees. Without one, it answers for each image as it is."""
 
     @classmethod
     def of(cls, sweep: Finished, cells: list[Cell]) -> Self:
@@ -104,7 +110,12 @@ class Model:
             found.polarity,
             members,
             found.rules.get(key_of(cells)),
+            found.framing,
         )
+
+    @property
+    def locator(self) -> Locator:
+        return Locator(self.framing, any(member.settings.preprocess.mirror_left for member in self.members))
 
     def preparation(self, member: Member) -> Preparation:
         return Preparation(self.image_size, member.settings.preprocess, self.polarity)
@@ -130,35 +141,70 @@ class Model:
         layout: dict[str, Any] = {"memory_format": torch.channels_last}
         return [self.network(member).to(self.device, **layout) for member in self.members]
 
-    def inputs(self, images: list[np.ndarray]) -> list[torch.Tensor]:
-        """For each member, the batch of these radiographs."""
+    def inputs(self, images: list[Located]) -> list[torch.Tensor]:
+        """For each member, the batch of all regions of these images."""
         by_steps = {member.settings.preprocess: self.preparation(member) for member in self.members}
-        made = {steps: torch.tensor(np.stack(list(map(each, images)))) for steps, each in by_steps.items()}
+        made = {steps: torch.tensor(np.concatenate(list(map(each, images)))) for steps, each in by_steps.items()}
         return [made[member.settings.preprocess].to(self.device) for member in self.members]
 
-    def answer(self, inputs: Iterable[torch.Tensor]) -> np.ndarray:
-        """The calibrated mean probabilities, from each member's prepared batch."""
+    def mean_of_members(self, inputs: Iterable[torch.Tensor]) -> np.ndarray:
+        """The probabilities before calibration, from each member's prepared batch."""
         with scoring(self.device):
             answers = [network(x.to(self.device)) for network, x in zip(self.networks, inputs, strict=True)]
-        mean = torch.stack(answers).mean(0).cpu().numpy()
-        return self.rule.calibrate(mean).astype(np.float32) if self.rule else mean
+        return torch.stack(answers).mean(0).cpu().numpy()
+
+    def calibrate(self, probabilities: np.ndarray) -> np.ndarray:
+        return self.rule.calibrate(probabilities).astype(np.float32) if self.rule else probabilities
+
+    def answer(self, inputs: Iterable[torch.Tensor]) -> np.ndarray:
+        return self.calibrate(self.mean_of_members(inputs))
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """The index of each image's predicted class. It need not be the class with the largest probability."""
         return self.rule.decide(probabilities) if self.rule else probabilities.argmax(1)
 
-    def probabilities(self, images: Iterable[Image]) -> np.ndarray:
-        """(images, classes). An image is a path, a file's content, or a 2-D array of bytes."""
-        found = (self.answer(self.inputs(batch)) for batch in batches(map(as_radiograph, images)))
-        return np.concatenate([np.empty((0, len(self.classes)), np.float32), *found])
+    def probabilities(self, images: Iterable[Image], sides: Sequence[str] | None = None) -> np.ndarray:
+        """(images, classes). A film of both knees counts as one case, as in a sweep with one label for each film.
 
-    def predict(self, images: Image | Iterable[Image]) -> pd.DataFrame:
-        """A row for each image, with its class as `prediction` and a column `p_<class>` for each."""
+        It takes what `predict` takes, but raises an `InputError` for an image without a knee.
+        """
+        found = [np.empty((0, len(self.classes)), np.float32)]
+        for batch in batches(self.locator.all_with_knees(images, sides)):
+            cases = np.repeat(np.arange(len(batch)), [len(image.regions) for image in batch])
+            found.append(self.calibrate(mean_by_case(self.mean_of_members(self.inputs(batch)), cases)))
+        return np.concatenate(found)
+
+    def predict(self, images: Image | Iterable[Image], sides: Sequence[str] | None = None) -> pd.DataFrame:
+        """A row for each knee, with its class as `prediction` and a column `p_<class>` for each class.
+
+        A model that finds knees also gives `image_number` (from 0), the knee's `side`, `x`, `y` and `size`, and
+        `error`. An image without a knee has one row, with an error and no prediction.
+
+        Args:
+            images: paths, files' contents, or 2-D arrays of bytes.
+            sides: for each image, `left`, `right` or nothing. It is used for an image that shows one knee.
+        """
         single = isinstance(images, str | os.PathLike | bytes) or getattr(images, "ndim", 0) == 2
-        chances = self.probabilities([images] if single else images)  # type: ignore[list-item, arg-type]
-        table = pd.DataFrame(chances, columns=[f"p_{name}" for name in self.classes])
-        table.insert(0, "prediction", np.array(self.classes, dtype=object)[self.decide(chances)])
-        return table
+        listed: Any = [images] if single else images
+        if self.framing:
+            return self.table(self.locator.each(listed, sides))
+        return self.table(self.locator.all_with_knees(listed, sides)).drop(columns=list(KNEE_COLUMNS))
+
+    def table(self, images: Iterable[Located]) -> pd.DataFrame:
+        """The table of `predict`, with all of its columns."""
+        rows: list[tuple[Any, ...]] = []
+        found = [np.empty((0, len(self.classes)), np.float32)]
+        for batch in batches(enumerate(images)):
+            for number, image in batch:
+                for region in image.regions or [WHOLE]:
+                    place = (region.knee.x, region.knee.y, region.knee.size) if region.knee else (np.nan,) * 3
+                    rows.append((number, region.side, *place, image.error))
+            if usable := [image for _, image in batch if image.regions]:
+                found.append(self.answer(self.inputs(usable)))
+        knees, chances = pd.DataFrame(rows, columns=list(KNEE_COLUMNS)).astype(KNEE_COLUMNS), np.concatenate(found)
+        answers = pd.DataFrame(chances, knees.index[knees.error == ""], [f"p_{name}" for name in self.classes])
+        answers.insert(0, "prediction", np.array(self.classes, dtype=object)[self.decide(chances)])
+        return answers.reindex(knees.index).fillna({"prediction": ""}).join(knees)
 
     def description(self) -> dict[str, Any]:
         """All but the weights. It names no file, patient or folder."""
@@ -173,6 +219,7 @@ class Model:
             "polarity": asdict(self.polarity),
             "members": members,
             "rule": self.rule and self.rule.model_dump(),
+            "framing": self.framing and asdict(self.framing),
         }
 
     def save(self, folder: Path) -> None:
@@ -192,19 +239,26 @@ class Model:
         ]
         rule = DecisionRule(**described["rule"]) if described.get("rule") else None
         polarity = Polarity(**described["polarity"])
-        return cls(described["variant"], described["classes"], described["image_size"], polarity, members, rule)
+        framing = Framing(**described["framing"]) if described.get("framing") else None
+        return cls(
+            described["variant"], described["classes"], described["image_size"], polarity, members, rule, framing
+        )
 
     @classmethod
     def saved_in(cls, folder: Path) -> Self:
         return cls.from_description(read_json(folder / DESCRIPTION), folder)
 
 
-def load_model(out: str | os.PathLike[str], variant: str | None = None, seed: int | None = None) -> Model:
+def load_model(
+    out: str | os.PathLike[str], variant: str | None = None, seed: int | None = None, *, find_knees: bool = True
+) -> Model:
     """A model from a sweep folder or its s3:// prefix.
 
     Args:
         variant: left out, the one that is best on validation data.
         seed: left out, the mean over all seeds. With cross-validation, the mean is over the folds too.
+        find_knees: off, the model looks for no knee, and answers for each image as it is. For your own crops.
     """
     sweep = Finished.at(out)
-    return Model.of(sweep, sweep.catalogue.select(variant, seed))
+    model = Model.of(sweep, sweep.catalogue.select(variant, seed))
+    return model if find_knees else replace(model, framing=None)

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,10 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from kneesearch.data.images import Image
 from kneesearch.environment import QUIET_ONNX, environment
 from kneesearch.errors import InputError, SweepError
-from kneesearch.trained.model import Image, Model
+from kneesearch.trained.model import Model
 
 TOLERANCE = 1e-4
 
@@ -74,8 +75,11 @@ def write_onnx(model: Model, path: Path) -> None:
     onnx.save(written, path)
 
 
-def onnx_input(path: str | os.PathLike[str], images: Iterable[Image]) -> np.ndarray:
-    """The input `images` of an exported ONNX file: radiographs, cropped and resized as that file describes."""
+def onnx_input(path: str | os.PathLike[str], images: Iterable[Image], sides: Sequence[str] | None = None) -> np.ndarray:
+    """The input `images` of an exported ONNX file: radiographs, cropped and resized as that file describes.
+
+    It has a row for each knee, image by image and from left to right. An image without a knee raises an `InputError`.
+    """
     properties = {each.key: each.value for each in onnx.load(os.fspath(path)).metadata_props}
     model = Model.from_description(json.loads(properties["kneesearch"]), Path())
-    return np.stack(list(map(model.preparation(model.members[0]), images)))
+    return np.concatenate(list(map(model.preparation(model.members[0]), model.locator.all_with_knees(images, sides))))

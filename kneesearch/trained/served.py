@@ -16,7 +16,8 @@ class Served(PythonModel):
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """It takes files' contents and never paths, which would let a caller read the server's disk."""
-        return self.model.predict([bytes(content) for content in model_input["image"]])
+        sides = list(model_input["side"].fillna("")) if "side" in model_input else None
+        return self.model.predict([bytes(content) for content in model_input["image"]], sides)
 
 
 set_model(Served())

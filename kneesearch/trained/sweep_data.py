@@ -11,6 +11,7 @@ from kneesearch.data.folders import walk
 from kneesearch.data.images import pixel_digest, read_image
 from kneesearch.data.listing import Listing
 from kneesearch.data.phantoms import MARKER
+from kneesearch.data.regions import WHOLE
 from kneesearch.data.scan import image_threads
 from kneesearch.data.sources import local_path
 from kneesearch.data.split import fold_rows
@@ -52,7 +53,8 @@ def rebuild(table: pd.DataFrame, root: Path, found: Catalogue, progress: Progres
 
     with image_threads() as pool:
         facts = list(progress.track("Reading the sweep's images", pool.map(examine, table.image), len(table)))
-    table = table.join(pd.DataFrame(facts, columns=["pixels", "negative"])).assign(group=table.patient, excluded="")
+    table = table.join(pd.DataFrame(facts, columns=["pixels", "negative"]))
+    table = table.assign(file=table.image, regions=[(WHOLE,)] * len(table), group=table.patient, excluded="")
     table = table.sort_values(["pixels", "image"], ignore_index=True)
     data = found.spec.data
     listing = Listing(root, table, {}, found.classes, found.ordered, (root / MARKER).exists())
@@ -60,19 +62,24 @@ def rebuild(table: pd.DataFrame, root: Path, found: Catalogue, progress: Progres
     return Dataset(audit, table, fold_rows(table, data.seed), data.image_size)
 
 
-def candidates(sweep: Finished, data: Data, progress: Progress) -> Iterator[Dataset]:
-    table = stored_split(sweep)
+def candidates(sweep: Finished, data: Data, needs_sides: bool, progress: Progress) -> Iterator[Dataset]:
+    """split.csv holds neither the knees' positions nor their sides, so a sweep that needs them is audited again."""
+    framing = sweep.catalogue.framing
+    table = None if needs_sides or (framing and framing.images == "films") else stored_split(sweep)
     if table is not None and (root := root_of(table.image, local_path(data.path))):
         yield rebuild(table, root, sweep.catalogue, progress)
     yield load_dataset(data, progress, sweep.catalogue.spec.report.subgroups)  # split.csv was edited, or files renamed.
 
 
-def load_sweep_data(sweep: Finished, moved_to: str | None, option: str, progress: Progress) -> Dataset:
+def load_sweep_data(
+    sweep: Finished, moved_to: str | None, option: str, progress: Progress, *, needs_sides: bool = False
+) -> Dataset:
     """The very data that the sweep used. `option` is how the user can say where it is now."""
     found = sweep.catalogue
     data = found.spec.data.model_copy(update={"path": moved_to or found.spec.data.path})
+    data = data if found.framing else data.without_default_cropping()
     try:
-        for candidate in candidates(sweep, data, progress):
+        for candidate in candidates(sweep, data, needs_sides, progress):
             dataset = with_usable_validation(candidate, data.seed) if found.analysis.method > 1 else candidate
             if dataset.fingerprint == found.fingerprint:
                 return dataset
@@ -80,5 +87,5 @@ def load_sweep_data(sweep: Finished, moved_to: str | None, option: str, progress
         raise InputError(f"the sweep's own data is needed, and {option} says where it is: {error}") from None
     raise InputError(
         f"{data.path} does not hold the images, labels and split that the sweep used. Name those with {option}. "
-        "If you have edited the sweep's split.csv, put it back as it was."
+        "If you have edited the sweep's split.csv or its file of knees, put it back as it was."
     )

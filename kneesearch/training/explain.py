@@ -42,11 +42,14 @@ def telling_cases(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.array(cases)
 
 
-def picture(image: np.ndarray, heat: np.ndarray | None) -> bytes:
+def picture(image: np.ndarray, heat: np.ndarray | None, width: int = PICTURE_WIDTH) -> bytes:
     """A JPEG of the image, with its overlay beside it if there is one."""
     panels = [cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)]
     if heat is not None:
         colours = cv2.applyColorMap((255 * heat).astype(np.uint8), cv2.COLORMAP_INFERNO)
         panels.append(cv2.addWeighted(panels[0], 0.55, colours, 0.55, 0))
-    scale = PICTURE_WIDTH / image.shape[1]
-    return cv2.imencode(".jpg", cv2.resize(np.hstack(panels), None, fx=scale, fy=scale))[1].tobytes()
+    scale = width / image.shape[1]
+    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+    return cv2.imencode(".jpg", cv2.resize(np.hstack(panels), None, fx=scale, fy=scale, interpolation=method))[
+        1
+    ].tobytes()

@@ -72,6 +72,11 @@ def crop_knee(image: np.ndarray, knee: Knee, field_of_view: float = 1.0, *, fill
     return crop
 
 
+def is_square(shape: tuple[int, ...]) -> bool:
+    """About as square as a crop of one joint."""
+    return max(shape) <= 1.25 * min(shape)
+
+
 def is_cropped(image: np.ndarray, knees: Sequence[Knee]) -> bool:
     """Whether an image is already a crop of one joint, much as `crop_knee` or the KL set frames it.
 
@@ -95,6 +100,5 @@ def is_cropped(image: np.ndarray, knees: Sequence[Knee]) -> bool:
     (knee,), (height, width) = knees, image.shape
     margin = max(1, height // 25)
     bordered = np.ptp(image[:margin]) <= PLAIN_LEVELS and np.ptp(image[-margin:]) <= PLAIN_LEVELS
-    square = max(height, width) <= 1.25 * min(height, width)
     centred = abs(knee.x / width - 0.5) <= 0.15 and abs(knee.y / height - JOINT_LEVEL) <= 0.2
-    return bool(square and centred and knee.size > 0.52 * width and not bordered)
+    return bool(is_square(image.shape) and centred and knee.size > 0.52 * width and not bordered)

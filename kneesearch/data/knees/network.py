@@ -2,13 +2,15 @@
 
 from functools import cache
 from importlib.resources import files
+from threading import Lock
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from kneesearch.environment import QUIET_ONNX, environment
 
-with environment(QUIET_ONNX):
+if TYPE_CHECKING:
     import onnxruntime
 
 STRIDE = 8
@@ -20,6 +22,7 @@ MARGIN = 3
 NEIGHBOURHOOD = 17
 FLAT = 3.0
 """Differences of fewer grey levels than this are not made stronger."""
+IMPORTING = Lock()
 
 
 def local_contrast(picture: np.ndarray) -> np.ndarray:
@@ -31,8 +34,11 @@ def local_contrast(picture: np.ndarray) -> np.ndarray:
 
 
 @cache
-def session() -> onnxruntime.InferenceSession:
+def session() -> "onnxruntime.InferenceSession":
     """One session serves all threads, and works in the thread that calls it."""
+    with IMPORTING, environment(QUIET_ONNX):
+        import onnxruntime  # Memory that a process which only trains need not pay.
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     weights = files("kneesearch.data.knees").joinpath("detector.onnx").read_bytes()
