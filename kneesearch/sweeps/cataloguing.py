@@ -3,15 +3,19 @@
 from collections import defaultdict
 from pathlib import Path
 
-from kneesearch.records.outputs import Output, rule_of, write_predictions
 from kneesearch.planning.plan import Plan
+from kneesearch.records.outputs import Output, rule_of, write_predictions
 from kneesearch.storage.files import write_json
 from kneesearch.trained.catalogue import CATALOGUE, VALIDATION, Catalogue, Cell, key_of
 
 
 def write_catalogue(plan: Plan, outputs: list[Output], folder: Path) -> None:
     dataset, data = plan.dataset, plan.spec.data
-    named = {key: Path(value).expanduser() for key in ("path", "split", "corrections") if isinstance(value := getattr(data, key), str)}
+    named = {
+        key: Path(value).expanduser()
+        for key in ("path", "split", "corrections")
+        if isinstance(value := getattr(data, key), str)
+    }
     data = data.model_copy(update={key: str(path.resolve()) for key, path in named.items() if path.exists()})
     metric, cells = f"val_{plan.analysis.metric}", []
     averaged: dict[tuple[object, ...], list[tuple[Cell, Output]]] = defaultdict(list)

@@ -1,28 +1,27 @@
 """What a sweep would cost, from timing a few real steps of each variant on this machine."""
 
 import heapq
-import math
 import time
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import torch
 
-from kneesearch.progress import Progress
 from kneesearch.planning.nodes import this_machine
 from kneesearch.planning.plan import METHOD, Plan
 from kneesearch.planning.preparing import prepare
+from kneesearch.planning.slots import fit_slots
+from kneesearch.planning.workload import workload_of
+from kneesearch.progress import Progress
 from kneesearch.records.folder import stored_state
 from kneesearch.records.looks import count_looks
 from kneesearch.records.questions import earlier_looks, look_of
 from kneesearch.records.seeds import resume_seeds
 from kneesearch.report.audit_summary import announce_dataset
-from kneesearch.spec.schema import Spec
-from kneesearch.storage.opening import open_storage
-from kneesearch.planning.slots import fit_slots
-from kneesearch.planning.workload import workload_of
 from kneesearch.spec.families import head_keys
+from kneesearch.spec.schema import Spec
 from kneesearch.spec.settings import Settings
+from kneesearch.storage.opening import open_storage
 from kneesearch.training.device import take_device
 from kneesearch.training.loop import Training
 
@@ -78,7 +77,9 @@ def estimate(plan: Plan, progress: Progress) -> Estimate:
         return timed[backbone_of[name]][0] * (sizes["train"] + FORWARD_SHARE * sizes["val"])
 
     def scoring(name: str) -> float:
-        has_head = any(variants[name].settings.flat()[key] for key in head_keys(variants[name].settings.model["family"])[:1])
+        has_head = any(
+            variants[name].settings.flat()[key] for key in head_keys(variants[name].settings.model["family"])[:1]
+        )
         images = sizes["val"] + sizes["test"] + (sizes["train"] if has_head else 0)
         return timed[backbone_of[name]][0] * FORWARD_SHARE * images
 

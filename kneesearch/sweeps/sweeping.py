@@ -17,7 +17,6 @@ from kneesearch.records.looks import count_looks
 from kneesearch.records.outputs import finished_outputs, write_predictions
 from kneesearch.records.questions import look_of
 from kneesearch.records.repair import repair
-from kneesearch.records.seeds import resume_seeds
 from kneesearch.spec.loading import SpecSource, load_spec
 from kneesearch.storage.base import files_in
 from kneesearch.storage.files import digest, file_digest
@@ -27,7 +26,6 @@ from kneesearch.tracking.recorder import Recorder
 from kneesearch.tracking.writing import Tracker
 from kneesearch.tune.opening import begin, open_plan
 from kneesearch.workers.local_ray import ray_session
-
 
 
 def outputs_digest(folder: SweepFolder) -> str:

@@ -2,18 +2,17 @@
 
 import os
 import re
-import shutil
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from helpers import SMALL_SWIN, TINY, call_cli, changed, mlflow_runs, sweep_in_process, tiny_built_in
+from helpers import call_cli, changed, mlflow_runs, sweep_in_process
 
 import kneesearch
 from kneesearch.planning.nodes import ray_is_running
-from kneesearch.workers.local_ray import ray_session
 from kneesearch.records.status import read_status
+from kneesearch.workers.local_ray import ray_session
 
 PLUGGED_IN = {
     "data": {"path": "phantoms:90", "image_size": 32},

@@ -15,7 +15,11 @@ def heed_ctrl_c():
 def test_an_interrupted_terminated_and_then_killed_sweep_ends_as_an_undisturbed_one(swept, tmp_path):
     spec, undisturbed, _ = swept
     out = tmp_path / "out"
-    for stop, records in ((signal.SIGINT, "studies/*/paused-1.json"), (signal.SIGTERM, "studies/*/chosen*"), (signal.SIGKILL, "runs/*/record.json")):
+    for stop, records in (
+        (signal.SIGINT, "studies/*/paused-1.json"),
+        (signal.SIGTERM, "studies/*/chosen*"),
+        (signal.SIGKILL, "runs/*/record.json"),
+    ):
         driver = subprocess.Popen(
             command("sweep", spec, "--out", out), stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
         )

@@ -1,4 +1,3 @@
-import os
 import subprocess
 from pathlib import Path
 
@@ -10,7 +9,13 @@ from testbed import wait_for
 from kneesearch.machine import cores
 
 TOTAL = 64 * 2**30
-BOUND = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /proc/meminfo && mount -t tmpfs none /sys/fs/cgroup && exec "$@"']
+BOUND = [
+    "unshare",
+    "--mount",
+    "sh",
+    "-c",
+    'mount --bind "$0" /proc/meminfo && mount -t tmpfs none /sys/fs/cgroup && exec "$@"',
+]
 
 
 def set_free_memory(path, share):
@@ -18,7 +23,9 @@ def set_free_memory(path, share):
     with path.open("r+") as file:
         for name, size in (("MemTotal", TOTAL), ("MemFree", share * TOTAL), ("MemAvailable", share * TOTAL)):
             file.write(f"{name}: {int(size) // 1024:12} kB\n")
-        file.writelines(f"{name}: 0 kB\n" for name in ("Buffers", "Cached", "SReclaimable", "Shmem", "Active", "Inactive"))
+        file.writelines(
+            f"{name}: 0 kB\n" for name in ("Buffers", "Cached", "SReclaimable", "Shmem", "Active", "Inactive")
+        )
 
 
 def test_a_sweep_goes_on_with_fewer_slots_when_memory_runs_low(tmp_path):
@@ -36,7 +43,9 @@ def test_a_sweep_goes_on_with_fewer_slots_when_memory_runs_low(tmp_path):
         "resources": {"gpus": 0},
     }
     arguments = command("sweep", write_spec(tmp_path / "spec.yaml", spec), "--out", tmp_path / "out")
-    with subprocess.Popen([*BOUND, memory, *arguments], cwd=Path(__file__).parent, stderr=subprocess.PIPE, text=True) as driver:
+    with subprocess.Popen(
+        [*BOUND, memory, *arguments], cwd=Path(__file__).parent, stderr=subprocess.PIPE, text=True
+    ) as driver:
         wait_for(lambda: len(list(room.iterdir())) == 2 or driver.poll() is not None, "both workers")
         workers = [int(path.name) for path in room.iterdir()]
         set_free_memory(memory, 0.049)

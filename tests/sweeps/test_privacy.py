@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import TINY, changed, command, write_spec
+from helpers import TINY, changed, write_spec
 
 ISOLATED = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 # Ray is imported before the sweep, and another Ray with another token runs after it.

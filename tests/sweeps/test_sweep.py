@@ -4,14 +4,12 @@ import json
 import os
 import re
 import shutil
-import sqlite3
 from collections import Counter
-from contextlib import closing
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ODD_NAMES, TINY, call_cli, changed, mlflow_runs, run_cli, sweep_in_process, write_spec
+from helpers import ODD_NAMES, TINY, call_cli, changed, mlflow_runs, run_cli, sweep_in_process
 from sklearn.metrics import cohen_kappa_score, f1_score
 
 import kneesearch
@@ -77,7 +75,9 @@ def test_a_seeds_run_is_the_model_that_won_its_own_search(swept):
     for run in runs:
         winner = winners[run.data.tags["kneesearch.variant"], int(run.data.params["seed"])]
         assert float(run.data.params["train.lr"]) == winner["params"]["train.lr"]
-        assert run.info.end_time - run.info.start_time == pytest.approx(1000 * run.data.metrics["train_total_seconds"], abs=1)
+        assert run.info.end_time - run.info.start_time == pytest.approx(
+            1000 * run.data.metrics["train_total_seconds"], abs=1
+        )
 
 
 def test_the_reports_numbers_follow_from_the_saved_predictions(swept):

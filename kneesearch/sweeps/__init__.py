@@ -1,0 +1,1 @@
+"""A sweep from its spec to its report, on the parts that `kneesearch.tune` exports."""
