@@ -36,7 +36,7 @@ def copies_by_name(table: pd.DataFrame, shown: pd.Series) -> list[list[str]]:
 
 
 def link(table: pd.DataFrame, copies: list[list[str]], parts: list[list[str]]) -> pd.DataFrame:
-    """Add `view`, `case`, `copy`, `known` and `group`. Where the patient is unknown, a group of copies counts as one."""
+    """Add `view`, `case`, `copy`, `known` and `group`. Copies of an unknown patient count as one patient."""
     shown = table.pixels.where((table.error == "") & ~table.blank, "file:" + table.file)
     cut_out = set(map(tuple, parts))
     wholes = [pair for pair in copies if tuple(pair) not in cut_out] + copies_by_name(table, shown)

@@ -26,7 +26,7 @@ def sight(path: Path, pixels: str) -> Sighting:
 
 
 def sight_all(images: pd.DataFrame, root: Path, all_of_them: bool, progress: Progress) -> dict[str, Sighting]:
-    """By `pixels`, for the rows of a scan. Unless `all_of_them` are wanted, most images of a cropped set are skipped."""
+    """By `pixels`, for the rows of a scan. Unless `all_of_them` are wanted, most of a cropped set is skipped."""
 
     def look(rows: pd.DataFrame) -> dict[str, Sighting]:
         with image_threads() as pool:

@@ -90,7 +90,8 @@ def check_framing(plan: Plan) -> None:
         if (steps.hide_knee or changes_view) and not dataset.has_films:
             raise InputError(
                 f"The variant '{name}' {'hides the knee' if steps.hide_knee else 'changes the field of view'}, which "
-                "needs whole films. These images are used as they are. To crop them anyway, set data.find_knees to true."
+                "needs whole films. These images are used as they are. To crop them anyway, "
+                "set data.find_knees to true."
             )
         if steps.hide_knee and steps.crop_knee and steps.field_of_view <= 1:
             raise InputError(

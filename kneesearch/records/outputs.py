@@ -77,26 +77,37 @@ class Output:
 
     def table(self, split: str, names: pd.DataFrame) -> pd.DataFrame:
         """Its predictions, with each image and patient called as in `names`."""
-        classes, (chances, predicted) = self.plan.dataset.classes, self.answers(split)
-        table = names.iloc[self.rows(split)][["image", "patient", "label"]].reset_index(drop=True)
-        table.insert(0, "variant", self.variant)
-        table.insert(1, "seed", self.seed)
-        if self.plan.fits_rule:
-            table["prediction"] = np.array(classes, dtype=object)[predicted]
-        table[[f"p_{name}" for name in classes]] = chances.astype(np.float32)
-        return (table.assign(fold=self.fold) if len(self.plan.folds) > 1 else table).sort_values("image")
+        cases = names.iloc[self.rows(split)]
+        return prediction_table(self.plan, cases, self.variant, self.seed, self.fold, *self.answers(split))
+
+
+def prediction_table(
+    plan: Plan, cases: pd.DataFrame, variant: str, seed: int, fold: int, chances: np.ndarray, predicted: np.ndarray
+) -> pd.DataFrame:
+    classes, table = plan.dataset.classes, cases[["image", "patient", "label"]].reset_index(drop=True)
+    table.insert(0, "variant", variant)
+    table.insert(1, "seed", seed)
+    if plan.fits_rule:
+        table["prediction"] = np.array(classes, dtype=object)[predicted]
+    table[[f"p_{name}" for name in classes]] = chances.astype(np.float32)
+    return (table.assign(fold=fold) if len(plan.folds) > 1 else table).sort_values("image")
+
+
+def fitted_rule(plan: Plan, chances: np.ndarray, val: np.ndarray, train: np.ndarray) -> DecisionRule:
+    """From the probabilities of the rows `val`, by a model that was trained on the rows `train`."""
+    dataset = plan.dataset
+    if not plan.fits_rule:
+        return DecisionRule.identity(len(dataset.classes))
+    counts = np.bincount(dataset.labels[train], minlength=len(dataset.classes)).tolist()
+    return fit_decision_rule(chances, dataset.labels[val], plan.analysis.metric, dataset.audit.listing.ordered, counts)
 
 
 def rule_of(outputs: list[Output]) -> DecisionRule:
     """For the mean of these outputs. Each fold has its own validation images, and they are pooled."""
-    plan, dataset = outputs[0].plan, outputs[0].plan.dataset
-    if not plan.fits_rule:
-        return DecisionRule.identity(len(dataset.classes))
     folds = [[each for each in outputs if each.fold == fold] for fold in sorted({each.fold for each in outputs})]
     chances = np.concatenate([np.mean([each.raw_probabilities("val") for each in own], 0) for own in folds])
-    labels = dataset.labels[np.concatenate([own[0].rows("val") for own in folds])]
-    counts = np.bincount(dataset.labels[outputs[0].rows("train")], minlength=len(dataset.classes)).tolist()
-    return fit_decision_rule(chances, labels, plan.analysis.metric, dataset.audit.listing.ordered, counts)
+    val = np.concatenate([own[0].rows("val") for own in folds])
+    return fitted_rule(outputs[0].plan, chances, val, outputs[0].rows("train"))
 
 
 def outputs_of(

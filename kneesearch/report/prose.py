@@ -4,6 +4,7 @@ import numpy as np
 
 from kneesearch.errors import some
 from kneesearch.report.audit_summary import audit_warnings
+from kneesearch.report.control_sentences import control_sentences
 from kneesearch.report.kinds import ComparisonReport, Report, SweepReport, TestedReport, TuningReport
 from kneesearch.report.numbers import absent, interval, level, number, p_value
 from kneesearch.stats.names import MIN_SEEDS, TITLES
@@ -96,6 +97,8 @@ def warnings(report: Report) -> list[str]:
         found += score_warnings(report)
     if isinstance(report, SweepReport | TuningReport):
         found += edge_warnings(report)
+    if isinstance(report, SweepReport):
+        found += control_sentences(report)
     if report.exploratory:
         found.append(f"All verdicts are exploratory, because {' and '.join(report.exploratory)}.")
     return found + report.notes

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from kneesearch.errors import some
+from kneesearch.report.controls import controls_of
 from kneesearch.report.kinds import RunRow, SweepRecord, SweepReport, SweepVariant, TuningReport
 from kneesearch.stats.names import direction
 from kneesearch.stats.predictions import Predictions, load_predictions
@@ -121,4 +122,5 @@ def sweep_results(logged: Logged, predictions: Predictions) -> SweepReport:
     return SweepReport(
         **dict(results) | dict(record) | {"variants": variants, "notes": notes + trial_notes(record.trials)},
         best_on_validation=best.name,
+        controls=controls_of(logged, predictions),
     )

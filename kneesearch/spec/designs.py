@@ -39,7 +39,6 @@ class Design:
     training_shares: dict[str, dict[str, Any]] = field(default_factory=dict)
     """For each variant on a part of the patients, the `variant` that it repeats and its `share`."""
     main: str = ""
-    """The variant that baselines and controls are compared with."""
 
     @property
     def names(self) -> list[str]:
@@ -61,6 +60,11 @@ class Design:
         found = {name: known.get(name, (f"model.{name}", False, True)) for name in self.components}
         own = {name: name in settings.plug_ins() for name in self.components if ":" in name}
         return {name: values[key] == on for name, (key, _, on) in found.items() if key in values} | own
+
+
+def main_variant(reference: str | None, variants: list[str]) -> str:
+    """The one that baselines and controls are compared with."""
+    return reference or (FULL if FULL in variants else variants[0])
 
 
 def is_dotted(key: str) -> bool:
@@ -184,7 +188,7 @@ class Designer:
             for name, changes in named.items():
                 with input_errors(f"ablation.{section}.{name}"):
                     self.add(name, changes or {})
-        main = design.main = report.reference or (FULL if FULL in design.variants else design.names[0])
+        main = design.main = main_variant(report.reference, list(design.variants))
         for name, members in ablation.ensembles.items():
             with input_errors(f"ablation.ensembles.{name}"):
                 if name in design.names or not set(members) <= set(design.variants):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kneesearch.errors import InputError, suggest
-from kneesearch.spec.data import Data
+from kneesearch.spec.data import FILE_KEYS, Data
 from kneesearch.spec.designs import design_of
 from kneesearch.spec.reading import MAX_BYTES, parse
 from kneesearch.spec.schema import Spec
@@ -52,7 +52,7 @@ def read_spec_file(path: Path) -> dict[str, Any]:
         values = parse(file.read(MAX_BYTES + 1))
     if not isinstance(values, dict):
         raise ValueError("a spec holds keys and values, such as 'model: {family: se_transformer}'")
-    for section, key in (("data", "path"), ("data", "split"), ("data", "corrections"), ("model", "weights")):
+    for section, key in (*(("data", key) for key in FILE_KEYS), ("model", "weights")):
         named = values[section].get(key) if isinstance(values.get(section), dict) else None
         if isinstance(named, str) and (path.parent / named).exists():
             values[section][key] = str((path.parent / named).resolve())

@@ -21,6 +21,14 @@ class Preprocess(Section):
     """Applied to every image, whatever its split."""
 
     invert_negatives: bool = True
+    crop_knee: bool = True
+    """Crop whole films to the joint. Images that are crops already stay as they are."""
+    field_of_view: Annotated[float, Field(ge=0.25, le=4)] = 1.0
+    """The width of that crop. 1 frames the knee as the KL set does, and 2 shows the shafts too."""
+    mirror_left: bool = False
+    """Mirror left knees, so that they look like right knees."""
+    hide_knee: bool = False
+    """A control: cover each knee of a whole film with a black square."""
     joint_crop: bool = False
     """Keep the middle half of the rows. Only for centred images of one knee."""
     denoise: bool = False

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from kneesearch.planning.plan import Plan
 from kneesearch.records.outputs import Output, rule_of, write_predictions
+from kneesearch.spec.data import FILE_KEYS
 from kneesearch.storage.files import write_json
 from kneesearch.trained.catalogue import CATALOGUE, VALIDATION, Catalogue, Cell, key_of
 
@@ -13,7 +14,7 @@ def write_catalogue(plan: Plan, outputs: list[Output], folder: Path) -> None:
     dataset, data = plan.dataset, plan.spec.data
     named = {
         key: Path(value).expanduser()
-        for key in ("path", "split", "corrections")
+        for key in FILE_KEYS
         if isinstance(value := getattr(data, key), str)
     }
     data = data.model_copy(update={key: str(path.resolve()) for key, path in named.items() if path.exists()})
@@ -34,6 +35,7 @@ def write_catalogue(plan: Plan, outputs: list[Output], folder: Path) -> None:
         plan.analysis,
         cells,
         {key: rule_of(group) for key, group in groups.items()} if plan.fits_rule else {},
+        dataset.audit.films.framing,
     )
     write_predictions(outputs, dataset.table, folder / VALIDATION, "val")
     write_json(folder / CATALOGUE, catalogue.to_json())

@@ -15,6 +15,7 @@ from kneesearch.planning.study_plan import StudyPlan
 from kneesearch.planning.trials import TrialRecord
 from kneesearch.records.folder import SweepFolder
 from kneesearch.records.outputs import Output, write_predictions
+from kneesearch.records.shortcuts import shortcut_predictions
 from kneesearch.spec.settings import Settings
 from kneesearch.stats.names import direction
 from kneesearch.stats.results import subgroup_names
@@ -84,6 +85,8 @@ class Publisher:
         write_csv(tested.sort_values("image"), folder / layout.SUBGROUPS)
         if outputs:
             write_predictions(outputs, self.names, folder / "predictions.csv")
+            if (shortcuts := shortcut_predictions(self.plan, self.names)) is not None:
+                write_csv(shortcuts, folder / layout.SHORTCUTS)
         tags = {f"version.{name}": number for name, number in described["versions"].items()} | {
             layout.FINGERPRINT: described["fingerprint"],
             layout.METRIC: spec.report.metric,
@@ -158,7 +161,8 @@ class Publisher:
             for path in (
                 (run.folder / PICTURES).glob("[0-9]*.jpg") if weights and self.plan.spec.report.pictures else []
             ):
-                copy_file(path, folder / layout.PICTURES / f"{self.names.image[int(path.stem)]}.jpg")
+                case = self.plan.dataset.case_of[int(path.stem)]
+                copy_file(path, folder / layout.PICTURES / f"{self.names.image[case]}.jpg")
             write_json(folder / layout.RECORD, record | {"seed": output.seed, "fold": output.fold})
         return replace(
             entry,

@@ -26,6 +26,8 @@ class Logged:
     trials: list[dict[str, Any]] = field(default_factory=list)
     runs: list[dict[str, Any]] = field(default_factory=list)
     """Each run's record, with its `variant`, its `pictures` by image, and its `test` and `val` predictions."""
+    shortcuts: pd.DataFrame | None = None
+    """What the audit's shortcuts predict for the test images, if it found any."""
 
 
 def sweep_run(client: Any, store: Store, experiment: str) -> Any:
@@ -66,6 +68,8 @@ def read_sweep(client: Any, store: Store) -> Logged:
         )
         if logged.description["format"] > layout.FORMAT:
             raise InputError("this sweep was logged by a newer kneesearch. Upgrade.")
+        if (folder / layout.SHORTCUTS).exists():
+            logged.shortcuts = read_own_csv(folder / layout.SHORTCUTS)
         tracking = logged.description["spec"]["tracking"]
         tracking["uri"] = tracking["uri"] and without_login(tracking["uri"])  # Format 1 was logged with it.
         for run in search(client, [sweep.info.experiment_id], layout.SWEEP, sweep_id):
