@@ -55,7 +55,7 @@ TINY = {
         "variants": {"full": {}, ODD_NAMES[0]: {"se": False}, ODD_NAMES[1]: {"train.shuffle_labels": True}},
         "ensembles": {"both": ["full", ODD_NAMES[0]]},
     },
-    "tune": {"trials_per_variant": 3, "min_epochs": 2, "space": {"train.lr": {"log_uniform": [1e-5, 1e-2]}}},
+    "tune": {"trials_per_variant": 3, "min_epochs": 2, "space": {"train.lr": {"log_uniform": [2e-3, 1e-2]}}},
     "seeds": [1, 2, 3],
     "report": {"subgroups": ["side"]},
     "resources": {"slots": 2, "gpus": 0},

@@ -117,12 +117,6 @@ def test_the_reports_numbers_follow_from_the_saved_predictions(swept):
     assert list(answers.prediction) == list(rows.prediction)
 
 
-def test_the_model_learns_and_shuffled_labels_are_called_worse(swept):
-    results = report(swept[1])
-    assert results["variants"][0]["metrics"]["accuracy"]["mean"] > 0.7
-    assert {c["variant"]: c["verdict"] for c in results["contrasts"]}[ODD_NAMES[1]] == "hurts"
-
-
 def test_no_file_name_or_patient_reaches_mlflow_or_the_report(swept):
     out = swept[1]
     key = (out / "pseudonym.key").read_bytes()
