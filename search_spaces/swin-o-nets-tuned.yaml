@@ -1,6 +1,6 @@
 # Every subset of the parts of Swin-O-NETS, from pretrained weights, each backbone tuned with the same budget.
 #   kneesearch sweep swin-o-nets-tuned --data PATH
-# Cost: 80 trials, most pruned early, and 40 runs from 20 trainings of up to 27 epochs at 224 px. It needs a GPU.
+# Cost: 240 trials, of which 20 train for all 27 epochs at 224 px and give the 40 runs. It needs a GPU.
 data: {image_size: 224}
 model: {family: swin_o_nets, pretrained: true}
 train: {epochs: 27, lr: 1e-4, weight_decay: 0.05, clip_norm: 5, weight_averaging: true}
@@ -8,7 +8,7 @@ ablation:
   design: factorial
   components: [mhcsa, fusion, feln]
 tune:
-  trials_per_variant: 20
+  trials_per_variant: 12
   space:
     train.lr: {log_uniform: [1e-5, 5e-4]}
     train.weight_decay: {log_uniform: [1e-3, 2e-1]}
