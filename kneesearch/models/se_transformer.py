@@ -91,8 +91,8 @@ class EncoderLayer(nn.Module):
 def sinusoids(grid: tuple[int, int], width: int) -> Tensor:
     """A fixed encoding of each token's row and column: (tokens, width)."""
     frequencies = 100 ** -torch.linspace(0, 1, -(-width // 4))
-    places = torch.cartesian_prod(torch.arange(grid[0]), torch.arange(grid[1]))
-    angles = (places[..., None] * frequencies).flatten(1)
+    positions = torch.cartesian_prod(torch.arange(grid[0]), torch.arange(grid[1]))
+    angles = (positions[..., None] * frequencies).flatten(1)
     return torch.cat([angles.sin(), angles.cos()], 1)[:, :width]
 
 
@@ -107,8 +107,10 @@ class Encoder(nn.Module):
         self.position: Tensor
         if options.position_encoding == "learned":
             self.position = nn.Parameter(0.02 * torch.randn_like(position))
+        elif options.position_encoding == "none":
+            self.register_buffer("position", torch.zeros_like(position), False)
         else:
-            self.register_buffer("position", position * (options.position_encoding != "none"), False)
+            self.register_buffer("position", position, False)
 
     def forward(self, tokens: Tensor) -> Tensor:
         return self.layers(self.norm(tokens) + self.position)

@@ -78,8 +78,8 @@ class SpatialAttention(WindowAttention):
         self.relative_position_bias_table = nn.Parameter(0.02 * torch.randn((2 * window - 1) ** 2, heads))
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, windows: Windows) -> Tensor:
-        places = torch.cartesian_prod(*(torch.arange(side, device=query.device) for side in windows.shape))
-        offsets = places[:, None] - places + windows.window - 1
+        positions = torch.cartesian_prod(*(torch.arange(side, device=query.device) for side in windows.shape))
+        offsets = positions[:, None] - positions + windows.window - 1
         index = offsets[..., 0] * (2 * windows.window - 1) + offsets[..., 1]
         bias = F.embedding(index, self.relative_position_bias_table).permute(2, 0, 1)
         mask = (bias + windows.inside(query).log()[:, None, None]).flatten(0, 1)[None].to(query.dtype)

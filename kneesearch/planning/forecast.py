@@ -43,21 +43,21 @@ def precision_sentences(plan: Plan) -> list[str]:
 
 def cautions(plan: Plan, look: int) -> list[str]:
     """Why the verdicts will count for less than usual, and which keys of the spec have no effect."""
-    spec, found = plan.spec, []
+    spec, sentences = plan.spec, []
     if plan.seeds and look > 1:
-        found.append(LATER_LOOK)
+        sentences.append(LATER_LOOK)
     if plan.analysis.contrasts and 0 < len(plan.seeds) < MIN_SEEDS:
-        found.append(
+        sentences.append(
             f"A test needs {MIN_SEEDS} seeds, so the differences will only be described. "
             "Adding seeds after the test set has been scored makes all verdicts exploratory."
         )
     if plan.method == 1:
-        found.append(
+        sentences.append(
             "This folder was begun by kneesearch 0.1.0, and keeps that version's methods and numbers. "
             "In a new folder, the intervals also cover luck in tuning."
         )
         if len(plan.folds) > 1:
-            found.append("With those methods, all verdicts from cross-validation are exploratory.")
+            sentences.append("With those methods, all verdicts from cross-validation are exploratory.")
     elif spec.train.prior_correction or "prior_correction" in spec.model_dump_json(include={"ablation", "tune"}):
-        found.append("train.prior_correction has no effect any more. The fitted decision rule takes its place.")
-    return found
+        sentences.append("train.prior_correction has no effect any more. The fitted decision rule takes its place.")
+    return sentences

@@ -52,10 +52,10 @@ def draw_warps(count: int, augment: Augment, aspect: float, generator: torch.Gen
     All numbers are drawn whichever augmentations are on, so switching one off leaves the others unchanged.
     """
     turn, mirror, zoom, right, down = torch.rand(5, count, generator=generator) * 2 - 1
-    angle = turn * math.radians(augment.max_degrees) * augment.rotation
-    scale = 1 + zoom * augment.max_scale * augment.scale
+    angle = turn * math.radians(augment.max_degrees if augment.rotation else 0)
+    scale = 1 + zoom * (augment.max_scale if augment.scale else 0)
     side = torch.where((mirror < 0) & augment.flip, -1.0, 1.0)
-    shift = 2 * augment.max_shift * augment.translation
+    shift = 2 * augment.max_shift if augment.translation else 0
     cos, sin = scale * angle.cos(), scale * angle.sin()
     entries = [cos * side, -sin / aspect, right * shift, sin * side * aspect, cos, down * shift]
     return torch.stack(entries, 1).view(count, 2, 3)

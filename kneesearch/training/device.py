@@ -1,5 +1,6 @@
 """The device that a model trains on."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
@@ -49,14 +50,16 @@ def precision(device: torch.device, dtype: torch.dtype) -> AbstractContextManage
 class LinearByOneDNN(TorchFunctionMode):
     """PyTorch gives float32 products to MKL, which runs at half of oneDNN's speed on AMD cores.
 
-    oneDNN's has no gradient and is slow to start, so it gets only the layers that run on many positions of an image.
+    oneDNN does the same product as a 1 x 1 convolution over a batch of 16. It is slow to start, so it gets only the
+    layers that run on many positions of an image.
     """
 
     def __torch_function__(self, function: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if function is F.linear and not kwargs and len(args) == 3:
-            x, weight, _ = args
+            x, weight, bias = args
             if x.ndim > 2 and x.dtype == torch.float32 and weight.ndim == 2 and weight.numel() >= 2**13:
-                return torch.ops.mkldnn._linear_pointwise(*args, "none", [], "")
+                maps = x.reshape(math.gcd(x.shape[:-1].numel(), 16), -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
+                return F.conv2d(maps, weight[..., None, None], bias).permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
         return function(*args, **kwargs or {})
 
 

@@ -169,7 +169,10 @@ def test_bfloat16_gives_nearly_the_outputs_and_gradients_of_float32(options):
 )
 def test_scoring_takes_the_faster_product_and_gives_the_same_outputs(options):
     model, x = seeded(image_size=48, **options).eval(), torch.randn(3, 1, 48, 48)
-    with torch.profiler.profile() as profile, scoring(x.device):
-        scored = model(x)
-    torch.testing.assert_close(scored, model(x))
-    assert any("_linear_pointwise" in event.name for event in profile.events()) == torch.backends.mkl.is_available()
+    outputs, convolutions = [], []
+    for way in (torch.no_grad(), scoring(x.device)):
+        with torch.profiler.profile() as profile, way:
+            outputs.append(model(x))
+        convolutions.append(sum(event.name == "aten::conv2d" for event in profile.events()))
+    torch.testing.assert_close(*outputs)
+    assert (convolutions[1] > convolutions[0]) == torch.backends.mkl.is_available()
