@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import QUIET, call_cli, knee, write_images
-from kneesearch.search.sweeping import prepare
 from PIL import Image, ImageOps
 
 from kneesearch import InputError, load_spec
 from kneesearch.data.audit import audit
+from kneesearch.planning.preparing import prepare
 from kneesearch.progress import Progress
 from kneesearch.report.audit_summary import audit_table, audit_warnings
 from kneesearch.spec.data import Data

@@ -36,7 +36,7 @@ def layout(pattern, patients=30):
 
 
 def patients(table, **data):
-    return find_patients(table, Data(path="x", **data))[0].patient
+    return find_patients(table.assign(file=table.image), Data(path="x", **data))[0].patient
 
 
 def same_groups(found, truth):

@@ -27,7 +27,7 @@ def finished(root, then, **spec):
     dataset = load_dataset(loaded.data.model_copy(update=then), QUIET, loaded.report.subgroups)
     write_csv(dataset.split_table(), root.parent / "out/split.csv")
     stored = dataset.classes, dataset.audit.listing.ordered, dataset.fingerprint, dataset.audit.polarity
-    return Finished(str(root.parent / "out"), Catalogue(loaded, *stored, SimpleNamespace(), [])), dataset
+    return Finished(str(root.parent / "out"), Catalogue(loaded, *stored, SimpleNamespace(method=1), [])), dataset
 
 
 @pytest.mark.parametrize("data", [{}, {"folds": 3}])
