@@ -18,24 +18,35 @@ Values = Callable[[str], np.ndarray]
 
 
 class Pairing:
-    """One contrast on the seeds that all of its variants have."""
+    """One contrast on the seeds that all of its variants have.
+
+    Imported variants may have no seed in common. Their runs are then independent, so any pairing is valid, and
+    they are paired in the order of their seeds.
+    """
 
     def __init__(self, contrast: Contrast, predictions: Predictions, sampling: Sampling):
         self.contrast, self.predictions, self.sampling = contrast, predictions, sampling
         had = [predictions.variants[n].seeds if n in predictions.variants else [] for n in contrast.weights]
-        self.seeds = [seed for seed in had[0] if all(seed in seeds for seeds in had)]
-        self.unpaired = sorted({seed for seeds in had for seed in seeds} - set(self.seeds))
+        common = [seed for seed in had[0] if all(seed in seeds for seeds in had)]
+        self.in_order = predictions.imported and not common
+        self.pairs = min(map(len, had)) if self.in_order else len(common)
+        used = [seeds[: self.pairs] if self.in_order else common for seeds in had]
+        self.unpaired = sorted({seed for seeds, own in zip(had, used, strict=True) for seed in seeds if seed not in own})
+        self._rows = {
+            name: [seeds.index(seed) for seed in own]
+            for name, seeds, own in zip(contrast.weights, had, used, strict=True)
+        }
 
     def paired(self, variant: str, values: np.ndarray) -> np.ndarray:
-        return values[[self.predictions.variants[variant].seeds.index(seed) for seed in self.seeds]]
+        return values[self._rows[variant]]
 
     def differences(self, values: Values) -> np.ndarray:
-        if not self.seeds:
+        if not self.pairs:
             return np.empty((0, 1))
         return np.sum([w * self.paired(name, values(name)) for name, w in self.contrast.weights.items()], 0)
 
     def differing_patients(self, metric: str) -> int:
-        if not self.seeds:
+        if not self.pairs:
             return 0
         runs = {name: self.predictions.variants[name] for name in self.contrast.weights}
         first, *others = (
@@ -55,6 +66,7 @@ class Pairing:
             ci_low=low,
             ci_high=high,
             p_value=estimate.p_value(),
+            patients_only=estimate.patients_only,
         )
 
 
@@ -76,10 +88,10 @@ def why_descriptive(estimate: Estimate, differing: int) -> str:
     if estimate.seeds and not differing:
         return "the predictions are identical, so the component may do nothing"
     if estimate.seeds < MIN_SEEDS:
-        return f"it has {estimate.seeds} paired seed(s), and a test needs {MIN_SEEDS}"
+        return f"a test needs {MIN_SEEDS} seeds with a run of each variant, and this has {estimate.seeds or 'none'}"
     if differing < MIN_DIFFERING_PATIENTS:
-        return f"the predictions differ for {differing} patient(s), and a test needs {MIN_DIFFERING_PATIENTS}"
-    return "" if estimate.error()[0] > 0 else "the difference has no measurable spread"
+        return f"a test needs {MIN_DIFFERING_PATIENTS} patients whose predictions differ, and this has {differing}"
+    return "" if estimate.error()[0] > 0 else "the difference is exactly the same for all seeds and patients"
 
 
 def shapiro_p(differences: np.ndarray) -> float:

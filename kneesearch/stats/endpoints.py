@@ -13,7 +13,7 @@ def endpoint_cuts(classes: list[str], ordered: bool, named: list[str] | None) ->
     if named is None:
         return list(range(1, len(classes))) if ordered else []
     if named and not ordered:
-        raise InputError("endpoints need the classes' order of severity. List them in data.classes.")
+        raise InputError("endpoints need ordered classes. List the classes from mildest to worst in data.classes.")
     keys = [label_key(name) for name in classes]
     for name in named:
         if label_key(name) not in keys[1:]:
@@ -48,6 +48,9 @@ def thresholds(predictions: Predictions, variant: str, cut: int) -> np.ndarray:
 
 def endpoint_values(predictions: Predictions, variant: str, scores: Scores, cut: int) -> dict[str, np.ndarray]:
     risk, positive = scores.probabilities[..., cut:].sum(-1), scores.labels >= cut
+    if not predictions.has_probabilities:
+        called = scores.predicted >= cut
+        return {"sensitivity": scores.rate(called, positive), "specificity": scores.rate(~called, ~positive)}
     values = {"auc": scores.auc(risk, positive)}
     threshold = thresholds(predictions, variant, cut)
     if not np.isnan(threshold).any():

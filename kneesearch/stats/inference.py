@@ -16,6 +16,7 @@ from scipy.special import stdtr, stdtrit
 from kneesearch.stats.analysis import METHOD
 
 POWER = 0.8
+ROUNDING_NOISE = 1e-24
 MOST_SEEDS = 1000
 MOST_PATIENTS = 1_000_000
 FEW_SEEDS_WEIGHT = {2: 3.0, 3: 3.0, 4: 2.0}
@@ -34,6 +35,8 @@ class Sampling:
     method: int = METHOD
     skill: float = 0.0
     """z: how far the models are above chance, as their MCC times the root of the number of patients."""
+    one_seed_intervals: bool = False
+    """A single seed gets an interval over patients alone. Otherwise it gets none."""
 
     @property
     def overlap(self) -> float:
@@ -72,7 +75,8 @@ class Estimate:
         seeds, patients = without.shape
         if seeds < 2 or patients < 2:
             mean = float(full.mean()) if seeds else math.nan
-            return cls(mean, seeds, patients, math.nan, math.nan, math.nan, sampling)
+            own = (patients - 1) * float(without.var()) if seeds == 1 and patients > 1 else math.nan
+            return cls(mean, seeds, patients, math.nan, own, math.nan, sampling)
         of_mean = (patients - 1) * without.mean(0).var()  # U
         of_each = (patients - 1) * without.var(1).mean()  # W
         shared = (seeds * of_mean - of_each) / (seeds - 1)  # C
@@ -87,7 +91,7 @@ class Estimate:
         shrink = self.patients / patients
         a = (max(self.between_seeds - self.own_to_a_seed, 0) + self.own_to_a_seed * shrink) / seeds
         c = self.shared * shrink * self.sampling.overlap
-        if a + c < 1e-24:  # Rounding noise.
+        if a + c < ROUNDING_NOISE:
             return 0.0, math.nan
         weighted = a * FEW_SEEDS_WEIGHT.get(seeds, 1) if self.sampling.method > 1 else a
         df = (weighted + c) ** 2 / (weighted**2 / (seeds - 1) + c**2 / (patients - 1))
@@ -97,9 +101,16 @@ class Estimate:
         se, df = self.error(seeds, patients)
         return float(stdtrit(df, 1 - alpha / 2)) * se
 
+    @property
+    def patients_only(self) -> bool:
+        return self.seeds == 1 and self.sampling.one_seed_intervals
+
     def interval(self, alpha: float) -> tuple[float, float]:
         """NaN where there is no spread to measure: never an interval of no width."""
         half = self.half_width(alpha)
+        if self.patients_only and self.own_to_a_seed > ROUNDING_NOISE:
+            se = math.sqrt(self.own_to_a_seed * self.sampling.overlap)
+            half = float(stdtrit(self.patients - 1, 1 - alpha / 2)) * se
         return self.value - half, self.value + half
 
     def _tail(self, distance: float) -> float:

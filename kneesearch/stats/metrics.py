@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kneesearch.stats.names import ORDINAL, TITLES
+from kneesearch.stats.names import ON_PROBABILITIES, ORDINAL, TITLES
 
 CALIBRATION_BINS = 10
 
@@ -185,9 +185,10 @@ class ConfusionScores(Scores):
         return super()._sum_by(np.broadcast_to(bins, weighted.shape), count, weighted)
 
 
-def available(ordered: bool) -> list[str]:
-    """The metrics that make sense for classes with or without a known order."""
-    return [name for name in TITLES if ordered or name not in ORDINAL]
+def available(ordered: bool, has_probabilities: bool = True) -> list[str]:
+    """The metrics that can be computed, for classes with or without a known order."""
+    names = [name for name in TITLES if ordered or name not in ORDINAL]
+    return [name for name in names if has_probabilities or name not in ON_PROBABILITIES]
 
 
 def score(

@@ -10,6 +10,7 @@ import pandas as pd
 
 from kneesearch.errors import InputError, some
 from kneesearch.stats.columns import NOT_GIVEN, column_key, encode, read_folds, read_labels, read_probabilities
+from kneesearch.stats.result_types import PatientSource
 from kneesearch.stats.severity import by_severity
 from kneesearch.storage.tables import read_table
 
@@ -22,7 +23,7 @@ EXPECTED = "the columns variant, seed, image, patient, label and p_<class> for e
 class Runs:
     seeds: list[str]
     probabilities: np.ndarray
-    """(seeds, images, classes)."""
+    """(seeds, images, classes). Where only classes were given, the predicted class has 1 and the others 0."""
     predicted: np.ndarray
     """(seeds, images): the class index in the `prediction` column or, without it, of the largest probability."""
 
@@ -35,6 +36,12 @@ class Predictions:
     """A row for each image: `image`, `patient`, `label` as an index, `fold`, and any subgroup columns."""
     variants: dict[str, Runs]
     validation: "Predictions | None" = None
+    has_probabilities: bool = True
+    patient_source: PatientSource = "column"
+    imported: bool = False
+    """They were given to `compare`, so they may have a single seed, or other seeds for each variant."""
+    notes: tuple[str, ...] = ()
+    """What the reader of a report must know about how they were read."""
 
     @property
     def labels(self) -> np.ndarray:

@@ -10,6 +10,8 @@ from kneesearch.stats.analysis import Hypothesis
 FORMAT = 1
 Number = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
 """What cannot be computed is NaN here, and null in JSON."""
+PatientSource = Literal["column", "image names", "unknown"]
+"""How the patients are known. `image names` joins a left and a right knee; with `unknown`, each image counts as one."""
 Verdict = Literal[
     "helps", "hurts", "negligible", "equivalent", "non-inferior", "inferior", "inconclusive", "descriptive"
 ]
@@ -35,6 +37,8 @@ class Difference(BaseModel):
     ci_low: Number
     ci_high: Number
     p_value: Number
+    patients_only: bool = False
+    """There is one seed, so the interval covers the choice of patients and not the luck of training. There is no p."""
 
 
 class PairedTTest(BaseModel):
@@ -69,6 +73,8 @@ class ContrastResult(Difference):
 class VariantResult(BaseModel):
     name: str
     seeds: list[int | str]
+    patients_only: bool = False
+    """There is one seed, so its intervals cover the choice of patients and not the luck of training."""
     metrics: dict[str, Summary]
     per_class: dict[str, dict[str, Summary]]
     confusion: list[list[float]]
@@ -96,6 +102,9 @@ class Results(BaseModel):
     method: int = 1
     folds: int = 1
     folds_are_sites: bool = False
+    has_probabilities: bool = True
+    """Without them there is no AUC, Brier score or calibration, and the endpoints go by the predicted class."""
+    patient_source: PatientSource = "column"
     classes: list[str]
     ordered: bool
     test_images: int

@@ -8,7 +8,7 @@ import pandas as pd
 from kneesearch.errors import InputError, some
 from kneesearch.stats.advice import advice_after_testing
 from kneesearch.stats.analysis import Analysis
-from kneesearch.stats.contrasts import primary_contrasts
+from kneesearch.stats.contrasts import Pairing, primary_contrasts
 from kneesearch.stats.metrics import available
 from kneesearch.stats.names import check_primary
 from kneesearch.stats.predictions import Predictions
@@ -16,6 +16,11 @@ from kneesearch.stats.result_types import Results, SubgroupResult
 from kneesearch.stats.scoring import Scoring
 
 MOST_SUBGROUPS = 12
+ONE_SEED = (
+    "Where a variant has only one seed, the interval covers the choice of patients only. It describes these trained "
+    "models, and training again could give a result outside it. For a verdict, train each variant with three seeds "
+    "or more."
+)
 
 
 def subgroup_names(column: pd.Series) -> pd.Series:
@@ -61,8 +66,29 @@ def doubts_about_folds(predictions: Predictions, analysis: Analysis) -> list[str
     if analysis.method == 1:
         return ["the predictions are pooled over cross-validation folds, which share training data"]
     if crossing := int((predictions.images.groupby("patient").fold.nunique() > 1).sum()):
-        return [f"{crossing:,} patient(s) have images in several folds, so they were tested by a model that saw them"]
+        return [
+            f"some patients ({crossing:,}) have images in several folds, so a model was tested on patients that it "
+            "was trained on"
+        ]
     return []
+
+
+def notes_on_seeds(pairings: list[Pairing]) -> list[str]:
+    def named(pairing: Pairing) -> str:
+        return f"{pairing.contrast.variant} against {pairing.contrast.reference}"
+
+    notes = []
+    if in_order := [named(pairing) for pairing in pairings if pairing.in_order and pairing.pairs > 1]:
+        notes.append(
+            f"These variants have no seed in common, so their runs are paired in the order of their seeds: "
+            f"{some(in_order)}."
+        )
+    if incomplete := [f"{named(pairing)} (seed {some(pairing.unpaired)})" for pairing in pairings if pairing.unpaired]:
+        notes.append(
+            "A seed is left out of a contrast if one of the variants has no run for it. This applies to "
+            f"{some(incomplete)}."
+        )
+    return notes
 
 
 def analyse(predictions: Predictions, analysis: Analysis, *, primary_only: bool = False) -> Results:
@@ -70,7 +96,7 @@ def analyse(predictions: Predictions, analysis: Analysis, *, primary_only: bool 
     check_primary(analysis.metric, predictions.ordered)
     analysis = replace(analysis, exploratory=[*analysis.exploratory, *doubts_about_folds(predictions, analysis)])
     scoring = Scoring.of(predictions, analysis)
-    names = [analysis.metric] if primary_only else available(predictions.ordered)
+    names = [analysis.metric] if primary_only else available(predictions.ordered, predictions.has_probabilities)
     values: dict[str, dict[str, np.ndarray]] = {metric: {} for metric in names}
     variants = []
     for name in predictions.variants:
@@ -81,14 +107,11 @@ def analyse(predictions: Predictions, analysis: Analysis, *, primary_only: bool 
         if not primary_only:
             variants.append(scoring.variant(name, scores, own))
     counts = np.bincount(predictions.labels, minlength=len(predictions.classes))
-    notes = [
-        f"{p.contrast.variant} against {p.contrast.reference} uses complete pairs only: "
-        f"seed {some(p.unpaired)} lacks a run."
-        for p in scoring.pairings
-        if p.unpaired
-    ]
+    notes = [*predictions.notes, *notes_on_seeds(scoring.pairings)]
+    if any(variant.patients_only for variant in variants):
+        notes.append(ONE_SEED)
     if absent := [name for name, count in zip(predictions.classes, counts, strict=True) if not count]:
-        notes.append(f"The test set has no image of {some(absent)}. Averages are over the other classes.")
+        notes.append(f"The test set has no image of class {some(absent)}. Averages use only the other classes.")
     primary = values.pop(analysis.metric)
     return Results(
         metric=analysis.metric,
@@ -98,6 +121,8 @@ def analyse(predictions: Predictions, analysis: Analysis, *, primary_only: bool 
         method=analysis.method,
         folds=scoring.sampling.folds,
         folds_are_sites=scoring.sampling.sites,
+        has_probabilities=predictions.has_probabilities,
+        patient_source=predictions.patient_source,
         classes=predictions.classes,
         ordered=predictions.ordered,
         test_images=len(predictions.images),

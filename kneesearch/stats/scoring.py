@@ -14,7 +14,7 @@ from kneesearch.stats.contrasts import Pairing
 from kneesearch.stats.endpoints import endpoint_cuts, endpoint_values
 from kneesearch.stats.inference import Estimate, Sampling, skill_of
 from kneesearch.stats.metrics import Scores
-from kneesearch.stats.names import PER_CLASS
+from kneesearch.stats.names import ON_PROBABILITIES, PER_CLASS
 from kneesearch.stats.predictions import Predictions
 from kneesearch.stats.result_types import Difference, Summary, VariantResult
 
@@ -33,7 +33,8 @@ class Scoring:
             name: skill_of(Scores(runs.probabilities, predictions.labels, None, runs.predicted).metric("mcc"), patients)
             for name, runs in predictions.variants.items()
         }
-        sampling = Sampling(folds, analysis.folds_are_sites and folds > 1, analysis.method)
+        sites = analysis.folds_are_sites and folds > 1
+        sampling = Sampling(folds, sites, analysis.method, one_seed_intervals=predictions.imported)
         return cls(predictions, analysis, sampling, skills)
 
     def sampling_of(self, variants: Iterable[str]) -> Sampling:
@@ -80,12 +81,14 @@ class Scoring:
     def variant(self, name: str, scores: Scores, metrics: dict[str, np.ndarray]) -> VariantResult:
         classes, seeds = self.predictions.classes, self.predictions.variants[name].seeds
         cells = np.bincount((scores.labels * len(classes) + scores.predicted).ravel(), minlength=len(classes) ** 2)
+        per_class = [m for m in PER_CLASS if self.predictions.has_probabilities or m not in ON_PROBABILITIES]
         return VariantResult(
             name=name,
             seeds=[int(seed) if seed.isdecimal() else seed for seed in seeds],
+            patients_only=len(seeds) == 1 and self.sampling.one_seed_intervals,
             metrics=self.summaries(name, metrics),
             per_class={
-                label: {metric: self.summary(name, scores.per_class(metric)[index]) for metric in PER_CLASS}
+                label: {metric: self.summary(name, scores.per_class(metric)[index]) for metric in per_class}
                 for index, label in enumerate(classes)
                 if index in scores.labels
             },
