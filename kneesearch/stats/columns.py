@@ -1,20 +1,13 @@
-"""Reading the columns of a predictions table, however they were typed."""
+"""Reading the cells of a predictions table, however they were typed."""
 
 import numpy as np
 import pandas as pd
 
 from kneesearch.errors import InputError, some
 from kneesearch.stats.severity import label_key, tidy
-from kneesearch.storage.tables import header_key
 
-SPELLINGS = {"patientid": "patient", "imageid": "image", "predicted": "prediction", "predictions": "prediction"}
 SUM_TOLERANCE = 0.03
 NOT_GIVEN = -1
-
-
-def column_key(header: object) -> str:
-    key = header_key(str(header))
-    return SPELLINGS.get(key, key)
 
 
 def encode(column: pd.Series, numbers_vary: bool = False) -> tuple[np.ndarray, list[str]]:
@@ -25,19 +18,23 @@ def encode(column: pd.Series, numbers_vary: bool = False) -> tuple[np.ndarray, l
     return merged[codes], list(names)
 
 
-def read_probabilities(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
-    def numbers(column: pd.Series) -> np.ndarray:
-        if column.dtype.kind not in "if":
-            column = pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
+def read_numbers(column: pd.Series) -> np.ndarray:
+    """With a decimal point or comma, or in percent. Other text is NaN."""
+    if column.dtype.kind in "if":
         return column.to_numpy(float)
+    texts = column.astype(str).str.replace(",", ".")
+    numbers = pd.to_numeric(texts.str.removesuffix("%"), errors="coerce").to_numpy(float)
+    return np.where(texts.str.endswith("%"), numbers / 100, numbers)
 
-    values = np.column_stack([numbers(table[name]) for name in columns])
+
+def read_probabilities(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
+    values = np.column_stack([read_numbers(table[name]) for name in columns])
     valid = (values >= 0).all(1) & (np.abs(values.sum(1) - 1) <= SUM_TOLERANCE)
     if not valid.all():
         row = table[~valid].iloc[0]
         raise InputError(
-            f"row {row.name}: {some(row[columns], 10)} are not probabilities that add up to 1. "
-            "Give one for every class; apply softmax to logits."
+            f"row {row.name}: the columns {some(columns, 10)} hold {some(row[columns], 10)}, which are not "
+            "probabilities that add up to 1. Give one column for every class. If these are logits, apply softmax first."
         )
     return values
 
@@ -50,8 +47,10 @@ def read_labels(column: pd.Series, classes: list[str], as_written: list[str]) ->
         index |= {str(position): classes.index(name) for position, name in enumerate(as_written)}
     if column.name == "prediction":
         index[""] = NOT_GIVEN
-    if unknown := [text for text in texts if label_key(text) not in index]:
-        raise InputError(f"the {column.name} '{unknown[0]}' has no p_ column; the classes are {some(classes, 10)}")
+    for code, text in enumerate(texts):
+        if label_key(text) not in index:
+            fault = f"'{text}' has no column of probabilities. The classes that have one are {some(classes, 10)}"
+            raise InputError(f"row {column.index[codes == code][0]}: the {column.name} {fault if text else 'is empty'}")
     return np.array([index[label_key(text)] for text in texts])[codes]
 
 

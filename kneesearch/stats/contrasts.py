@@ -31,7 +31,9 @@ class Pairing:
         self.in_order = predictions.imported and not common
         self.pairs = min(map(len, had)) if self.in_order else len(common)
         used = [seeds[: self.pairs] if self.in_order else common for seeds in had]
-        self.unpaired = sorted({seed for seeds, own in zip(had, used, strict=True) for seed in seeds if seed not in own})
+        self.unpaired = sorted(
+            {seed for seeds, own in zip(had, used, strict=True) for seed in seeds if seed not in own}
+        )
         self._rows = {
             name: [seeds.index(seed) for seed in own]
             for name, seeds, own in zip(contrast.weights, had, used, strict=True)

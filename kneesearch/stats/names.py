@@ -34,7 +34,7 @@ def check_metric(name: str) -> str:
 
 def check_primary(metric: str, ordered: bool) -> None:
     if metric in ORDINAL and not ordered:
-        raise InputError(f"{metric} needs the classes' order of severity. List them in data.classes.")
+        raise InputError(f"{metric} needs ordered classes. List the classes from mildest to worst in data.classes.")
 
 
 def direction(name: str) -> int:

@@ -1,22 +1,18 @@
 """A table of predictions, checked and arranged so that runs can be paired image by image."""
 
-import os
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from kneesearch.errors import InputError, some
-from kneesearch.stats.columns import NOT_GIVEN, column_key, encode, read_folds, read_labels, read_probabilities
+from kneesearch.errors import InputError
+from kneesearch.stats.columns import NOT_GIVEN, encode, read_folds, read_labels, read_probabilities
 from kneesearch.stats.result_types import PatientSource
-from kneesearch.stats.severity import by_severity
-from kneesearch.storage.tables import read_table
 
 KEYS = ("variant", "seed", "image", "patient", "label")
-PROBABILITY = r"(?i)p_(.+)"
-EXPECTED = "the columns variant, seed, image, patient, label and p_<class> for each class"
+SOURCE = "source"
+"""An optional column with the file that a row came from, for messages."""
 
 
 @dataclass(frozen=True)
@@ -63,17 +59,25 @@ class Predictions:
         return replace(self, images=self.images[rows], variants=variants)
 
 
+def place_of(table: pd.DataFrame, marked: np.ndarray) -> str:
+    """Where the first of the marked rows stands."""
+    row = int(marked.argmax())
+    return f"{table[SOURCE].iloc[row]}: row {table.index[row]}" if SOURCE in table else f"row {table.index[row]}"
+
+
 def arrange(
-    table: pd.DataFrame, values: np.ndarray, extra: list[str], within_fold: bool
+    table: pd.DataFrame, values: np.ndarray, extra: Sequence[str], within_fold: bool
 ) -> tuple[pd.DataFrame, dict[str, Runs]]:
     """Sort rows into (run, image) cells, and refuse a table that does not fill each cell exactly once."""
     coded = {name: encode(table[name], name == "seed") for name in ("variant", "seed", "image", "patient")}
     for name, (codes, texts) in coded.items():
         if "" in texts:
-            raise InputError(f"row {table.index[codes == texts.index('')][0]}: the {name} is empty")
+            raise InputError(f"{place_of(table, codes == texts.index(''))}: the {name} is empty")
     coded |= {name: encode(table[name]) for name in ("fold", *extra)}
     if "" in coded["fold"][1] and len(coded["fold"][1]) > 1 and not within_fold:
-        raise InputError(f"row {table.index[table.fold == ''][0]}: the fold is empty, but other rows have one")
+        raise InputError(
+            f"{place_of(table, (table.fold == '').to_numpy())}: the fold is empty, but other rows have one"
+        )
     (variant, variants), (seed, seeds), (image, names) = (coded[name] for name in KEYS[:3])
     # Sorted by name, the same table gives the same sums in any row order.
     cell = np.argsort(np.argsort(names))[image]
@@ -90,24 +94,32 @@ def arrange(
 
     if (doubled := pd.Series(run * len(first) + cell).duplicated().to_numpy()).any():
         row = doubled.argmax()
-        raise InputError(f"row {table.index[row]}: {describe(run[row], cell[row])} is there twice")
+        message = f"{place_of(table, doubled)}: {describe(run[row], cell[row])} is there twice."
+        if len(set(table.fold[(run == run[row]) & (cell == cell[row])])) > 1:
+            message += (
+                " In cross-validation, each image is tested in one fold only. If the model of every fold predicts the "
+                'same test images, read the folds as seeds, with --column seed=fold or --names "{variant}_fold{seed}".'
+            )
+        raise InputError(message)
     if (short := np.bincount(run) < len(first)).any():
         lacking = np.setdiff1d(np.arange(len(first)), cell[run == short.argmax()])
         raise InputError(
-            f"{describe(int(short.argmax()), lacking[0])} has no row ({len(runs) * len(first) - len(run)} "
-            "missing in all). Every run must predict the same images."
+            f"{describe(int(short.argmax()), lacking[0])} has no row. Every run must predict the same "
+            f"{'validation' if within_fold else 'test'} images, but {len(runs) * len(first) - len(run):,} of "
+            f"{len(runs) * len(first):,} predictions are missing."
         )
     labels = table.label.to_numpy()
     for name, codes in {"label": labels, **{n: coded[n][0] for n in ("patient", "fold", *extra)}}.items():
         if (other := codes != codes[first][cell]).any():
             row = other.argmax()
-            raise InputError(f"row {table.index[row]}: image '{names[image[row]]}' has another {name} elsewhere")
+            raise InputError(
+                f"{place_of(table, other)}: the image '{names[image[row]]}' has another {name.removeprefix('by ')} "
+                f"than in {place_of(table, cell == cell[row])}"
+            )
 
     given = table.prediction.to_numpy()
     if (gap := (given == NOT_GIVEN) & (np.bincount(run, given != NOT_GIVEN) > 0)[run]).any():
-        raise InputError(
-            f"row {table.index[gap.argmax()]}: the prediction is empty, but other rows of its run have one"
-        )
+        raise InputError(f"{place_of(table, gap)}: the prediction is empty, but other rows of its run have one")
     cube, predicted = np.empty((len(runs), len(first), values.shape[1])), np.empty((len(runs), len(first)), int)
     cube[run, cell], predicted[run, cell] = values, np.where(given == NOT_GIVEN, values.argmax(1), given)
     by_variant = {}
@@ -120,71 +132,43 @@ def arrange(
     return pd.DataFrame(columns | {"label": labels[first]}).drop(columns=["variant", "seed"]), by_variant
 
 
-def from_table(
-    table: pd.DataFrame, ordered: bool | None, subgroups: list[str], validation_only: bool = False
+def from_rows(
+    rows: pd.DataFrame, values: np.ndarray, classes: list[str], ordered: bool, subgroups: Sequence[str] = ()
 ) -> Predictions:
-    columns = {found[1]: name for name in table if (found := re.fullmatch(PROBABILITY, str(name).strip()))}
-    known = {key: key for key in (*KEYS, "prediction", "fold", "split")} | {
-        column_key(name): name for name in subgroups
-    }
-    table = table.rename(columns=lambda name: known.get(column_key(name), name))
-    if missing := [name for name in (*KEYS, *subgroups) if name not in table]:
-        raise InputError(f"lacks {some(missing)}; it needs {EXPECTED}")
-    if table.columns.has_duplicates:
-        raise InputError(f"the column '{table.columns[table.columns.duplicated()][0]}' is there twice")
-    if len(columns) < 2 or table.empty:
-        raise InputError(f"needs some rows, and {EXPECTED}")
-    evident = None if ordered is not None else by_severity(columns)
-    classes = evident or list(columns)
-    values = read_probabilities(table, [columns[name] for name in classes])
-    table = table.assign(
-        label=read_labels(table.label, classes, list(columns)),
-        prediction=read_labels(table.prediction, classes, list(columns)) if "prediction" in table else NOT_GIVEN,
-        fold=read_folds(table.fold) if "fold" in table else "0",
-    )
-    if validation_only:
-        return Predictions(classes, bool(ordered or evident), *arrange(table, values, [], True))
-    held_out = np.zeros(len(table), bool)
-    if "split" in table:
-        codes, texts = encode(table.split)
-        if other := [text for text in texts if not text.lower().startswith(("val", "test"))]:
-            raise InputError(f"the split '{other[0]}' is neither test nor val. Remove those rows.")
-        held_out = np.array([text.lower().startswith("val") for text in texts])[codes]
+    """From rows with `KEYS`, `prediction`, `fold` and `split`, whose classes are indices, and their probabilities."""
+    rows = rows.assign(fold=read_folds(rows.fold))
+    codes, texts = encode(rows.split)
+    for code, text in enumerate(texts):
+        if not text.lower().startswith(("val", "test")):
+            raise InputError(f"{place_of(rows, codes == code)}: the split is '{text}', but must be test or val")
+    held_out = np.array([text.lower().startswith("val") for text in texts])[codes]
     if held_out.all():
-        raise InputError("holds validation rows only, and no test rows")
-    test = Predictions(
-        classes, bool(ordered or evident), *arrange(table[~held_out], values[~held_out], subgroups, False)
-    )
+        raise InputError("the predictions are all for validation images. A comparison needs test images.")
+    test = Predictions(classes, ordered, *arrange(rows[~held_out], values[~held_out], subgroups, False))
     if not held_out.any():
         return test
-    images, variants = arrange(table[held_out], values[held_out], [], True)
+    images, variants = arrange(rows[held_out], values[held_out], [], True)
     return replace(test, validation=replace(test, images=images, variants=variants))
 
 
-def load_predictions(
-    source: pd.DataFrame | str | os.PathLike[str],
-    ordered: bool | None = None,
-    subgroups: list[str] | None = None,
-) -> Predictions:
-    """Read and check a predictions table.
+def own_rows(table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
+    """What `from_rows` takes, from a table that kneesearch wrote."""
+    classes = [name.removeprefix("p_") for name in table if name.startswith("p_")]
+    rows = table.assign(
+        label=read_labels(table.label, classes, classes),
+        prediction=read_labels(table.prediction, classes, classes) if "prediction" in table else NOT_GIVEN,
+        fold=table.get("fold", "0"),
+        split=table.get("split", "test"),
+    )
+    return rows, read_probabilities(table, [f"p_{name}" for name in classes]), classes
 
-    Args:
-        ordered: whether the p_ columns stand in order of severity. None: only if their names show an order,
-            which then holds wherever the columns stand.
-    """
-    if isinstance(source, pd.DataFrame):
-        table, where = source, "predictions"
-    else:
-        where = os.fspath(source)
-        table = read_table(
-            Path(source), lambda row: len(set(KEYS) & set(map(column_key, row))) > 2, EXPECTED, PROBABILITY
-        )
-    try:
-        return from_table(table, ordered, subgroups or [])
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from None
+
+def load_predictions(table: pd.DataFrame, ordered: bool) -> Predictions:
+    """A sweep's own predictions. `ordered` says whether their p_ columns stand in order of severity."""
+    return from_rows(*own_rows(table), ordered)
 
 
 def load_validation(table: pd.DataFrame, ordered: bool) -> Predictions:
     """A sweep's validation predictions by themselves, before there is any test row."""
-    return from_table(table, ordered, [], validation_only=True)
+    rows, values, classes = own_rows(table)
+    return Predictions(classes, ordered, *arrange(rows.assign(fold=read_folds(rows.fold)), values, [], True))

@@ -42,16 +42,18 @@ def subgroup_names(column: pd.Series) -> pd.Series:
 def by_subgroup(whole: Scoring) -> list[SubgroupResult]:
     rows = []
     for column in whole.analysis.subgroups:
-        names = subgroup_names(whole.predictions.images[column])
+        images = whole.predictions.images
+        labels = images.label.map(whole.predictions.classes.__getitem__)
+        names = subgroup_names(labels if column == "label" else images[column])
         for name in sorted(set(names)):
             part = whole.subset((names == name).to_numpy())
-            values, images = part.primary_values(), part.predictions.images
+            values, own = part.primary_values(), part.predictions.images
             rows.append(
                 SubgroupResult(
                     column=column,
                     value=name,
-                    images=len(images),
-                    patients=images.patient.nunique(),
+                    images=len(own),
+                    patients=own.patient.nunique(),
                     variants={variant: part.summary(variant, each) for variant, each in values.items()},
                     contrasts=part.differences(whole.analysis.metric, values),
                 )
@@ -108,7 +110,7 @@ def analyse(predictions: Predictions, analysis: Analysis, *, primary_only: bool 
             variants.append(scoring.variant(name, scores, own))
     counts = np.bincount(predictions.labels, minlength=len(predictions.classes))
     notes = [*predictions.notes, *notes_on_seeds(scoring.pairings)]
-    if any(variant.patients_only for variant in variants):
+    if predictions.imported and any(len(runs.seeds) == 1 for runs in predictions.variants.values()):
         notes.append(ONE_SEED)
     if absent := [name for name, count in zip(predictions.classes, counts, strict=True) if not count]:
         notes.append(f"The test set has no image of class {some(absent)}. Averages use only the other classes.")

@@ -23,8 +23,10 @@ SCALES = (
 
 
 def tidy(label: str) -> str:
-    """A label in one Unicode form, without stray spaces or a full stop, and 2 for a spreadsheet's 2.0."""
+    """A label in one Unicode form, without stray spaces or a full stop, and 2 for a spreadsheet's 2.0 or 2e+00."""
     text = " ".join(unicodedata.normalize("NFKC", label).split()).removesuffix(".")
+    if re.fullmatch(r"(?i)\d([.,]\d*)?e\+?0+[01]?", text):
+        text = f"{float(text.replace(',', '.')):g}"
     return re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", text)
 
 

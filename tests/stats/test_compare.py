@@ -59,7 +59,7 @@ def test_too_few_differing_patients_are_descriptive():
 def test_a_variant_that_has_learnt_nothing_is_named(seeds):
     learnt = TABLE[(TABLE.variant == "better") & (TABLE.seed < seeds)]
     constant = learnt.assign(variant="constant", p_0=0.5, p_1=0.25, p_2=0.25)
-    assert warnings(results_of(learnt)) == []
+    assert warnings(results_of(learnt)) == results_of(learnt).notes
     assert "one class: constant. " in warnings(results_of(pd.concat([learnt, constant])))[0]
 
 
@@ -68,12 +68,12 @@ def test_a_missing_run_leaves_the_complete_pairs():
     results = results_of(lacking)
     row = next(c for c in results.contrasts if c.variant == "better")
     assert row.difference == compare(TABLE[TABLE.seed != 1]).set_index("variant").difference["better"]
-    assert "seed 1 lacks a run" in results.notes[0]
+    assert "better against base (seed 1)" in results.notes[0]
 
 
 def test_an_absent_class_is_left_out_of_averages_and_named():
     results = results_of(TABLE[TABLE.label != "2"])
-    assert "no image of 2" in results.notes[0]
+    assert "no image of class 2" in results.notes[0]
     base = results.variants[0]
     assert base.metrics["macro_f1"].mean == pytest.approx(np.mean([m["f1"].mean for m in base.per_class.values()]))
 
@@ -91,10 +91,10 @@ def test_the_order_of_rows_and_columns_does_not_matter(seed):
         (lambda t: t.drop(index=727), "variant 'better', seed 1, image 'i7' has no row"),
         (lambda t: pd.concat([t, t.loc[[727]]]), "variant 'better', seed 1, image 'i7' is there twice"),
         (lambda t: t.assign(patient=t.patient.mask(t.index == 727, "x")), "image 'i7' has another patient"),
-        (lambda t: t.assign(label=t.label.mask(t.index == 727, "9")), "the label '9' has no p_ column"),
+        (lambda t: t.assign(label=t.label.mask(t.index == 727, "9")), "the label '9' has no column of probabilities"),
         (lambda t: t.assign(p_0=t.p_0.mask(t.index == 727)), "row 727"),
         (lambda t: t.assign(p_0=t.p_0 * 3), "not probabilities"),
-        (lambda t: t.drop(columns="patient"), "lacks patient"),
+        (lambda t: t.drop(columns="label"), "no column for the label"),
     ],
 )
 def test_a_faulty_table_is_named(spoil, message):

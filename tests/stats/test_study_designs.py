@@ -51,7 +51,10 @@ def test_predictions_as_a_spreadsheet_writes_them(header):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        (TABLE.assign(prediction=TABLE.label.mask(TABLE.index == 7, "9")), "the prediction '9' has no p_ column"),
+        (
+            TABLE.assign(prediction=TABLE.label.mask(TABLE.index == 7, "9")),
+            "the prediction '9' has no column of probabilities",
+        ),
         (TABLE.assign(prediction=TABLE.label.mask(TABLE.index == 7)), "row 7: the prediction is empty"),
         (FOLDS.assign(fold=FOLDS.fold.mask(FOLDS.patient == "p1")), "row 2: the fold is empty"),
     ],
@@ -75,7 +78,7 @@ def test_folds_are_confirmatory_and_widen_every_interval():
 
 def test_a_patient_in_two_folds_makes_the_verdicts_exploratory():
     results = results_of(TABLE.assign(fold=TABLE.image.str[-1]))
-    assert "60 patient(s) have images in several folds" in results.exploratory[0]
+    assert "patients (60) have images in several folds" in results.exploratory[0]
 
 
 def test_a_stored_analysis_without_a_method_keeps_its_numbers():

@@ -1,0 +1,1 @@
+"""Reading predictions that were made elsewhere: from files, folders, DataFrames and other sweeps."""
