@@ -8,7 +8,7 @@ import pandas as pd
 from kneesearch.errors import InputError, some
 from kneesearch.stats.advice import advice_after_testing
 from kneesearch.stats.analysis import Analysis
-from kneesearch.stats.contrasts import Pairing, primary_contrasts
+from kneesearch.stats.contrasts import primary_contrasts
 from kneesearch.stats.metrics import available
 from kneesearch.stats.names import check_primary
 from kneesearch.stats.predictions import Predictions
@@ -75,21 +75,14 @@ def doubts_about_folds(predictions: Predictions, analysis: Analysis) -> list[str
     return []
 
 
-def notes_on_seeds(pairings: list[Pairing]) -> list[str]:
-    def named(pairing: Pairing) -> str:
-        return f"{pairing.contrast.variant} against {pairing.contrast.reference}"
-
-    notes = []
-    if in_order := [named(pairing) for pairing in pairings if pairing.in_order and pairing.pairs > 1]:
-        notes.append(
-            f"These variants have no seed in common, so their runs are paired in the order of their seeds: "
-            f"{some(in_order)}."
-        )
-    if incomplete := [f"{named(pairing)} (seed {some(pairing.unpaired)})" for pairing in pairings if pairing.unpaired]:
-        notes.append(
-            "A seed is left out of a contrast if one of the variants has no run for it. This applies to "
-            f"{some(incomplete)}."
-        )
+def notes_on_seeds(scoring: Scoring) -> list[str]:
+    predictions, notes = scoring.predictions, []
+    in_order = [pairing.contrast for pairing in scoring.pairings if pairing.in_order and pairing.pairs > 1]
+    if in_order:
+        named = some(f"{contrast.variant} against {contrast.reference}" for contrast in in_order)
+        notes.append(f"These variants have no seed in common, so their runs are paired in order of seed: {named}.")
+    if predictions.imported and any(len(runs.seeds) == 1 for runs in predictions.variants.values()):
+        notes.append(ONE_SEED)
     return notes
 
 
@@ -109,9 +102,7 @@ def analyse(predictions: Predictions, analysis: Analysis, *, primary_only: bool 
         if not primary_only:
             variants.append(scoring.variant(name, scores, own))
     counts = np.bincount(predictions.labels, minlength=len(predictions.classes))
-    notes = [*predictions.notes, *notes_on_seeds(scoring.pairings)]
-    if predictions.imported and any(len(runs.seeds) == 1 for runs in predictions.variants.values()):
-        notes.append(ONE_SEED)
+    notes = [*predictions.notes, *notes_on_seeds(scoring)]
     if absent := [name for name, count in zip(predictions.classes, counts, strict=True) if not count]:
         notes.append(f"The test set has no image of class {some(absent)}. Averages use only the other classes.")
     primary = values.pop(analysis.metric)

@@ -68,7 +68,7 @@ def test_a_missing_run_leaves_the_complete_pairs():
     results = results_of(lacking)
     row = next(c for c in results.contrasts if c.variant == "better")
     assert row.difference == compare(TABLE[TABLE.seed != 1]).set_index("variant").difference["better"]
-    assert "better against base (seed 1)" in results.notes[0]
+    assert row.unpaired_seeds == ["1"]
 
 
 def test_an_absent_class_is_left_out_of_averages_and_named():

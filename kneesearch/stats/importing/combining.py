@@ -69,7 +69,7 @@ def read_part(source: Source, columns: Mapping[str, str], subgroups: Sequence[st
     codes, splits = encode(rows.split)
     used = np.array([not split.casefold().startswith("train") for split in splits])[codes]
     if not used.any():
-        return Part(source, headers, rows[used], Answers([], *[np.empty(0, int)] * 2, None), len(rows))
+        return Part(source, headers, rows[used], Answers([], np.empty(0), np.empty(0), None), len(rows))
     return Part(source, headers, rows[used], read_answers(table[used], headers, classes), int((~used).sum()))
 
 
