@@ -1,27 +1,30 @@
-# A whole study on synthetic knee phantoms: tuning, a ladder of three variants, three seeds and a report.
+# A whole study on synthetic knee phantoms: a ladder of three variants, five seeds, tuning and a report.
 #   kneesearch sweep demo
-# Needs no data, GPU or network. Cost: about a minute on two cores.
+# Needs no data, GPU or network. Cost: about two minutes on two cores.
+#
+# Moderate and severe phantoms differ only in whether a bright spot lies above or below the joint. Only the
+# transformer knows positions, so it should help. Squeeze-and-excitation (se) should then add nothing.
 name: demo
-data: {path: "phantoms:240", image_size: 48}
+data: {path: "phantoms:450:spots", image_size: 48, split: [0.45, 0.15, 0.4]}
 model:
   family: se_transformer
   bilstm: false
   bigru: false
-  stem_widths: [16, 32]
-  width: 48
-  feedforward: 96
-  token_grid: 6
-  dense_units: 48
+  stem_widths: [8, 16]
+  width: 32
+  feedforward: 64
+  token_grid: 2
+  dense_units: 32
   dropout: 0.1
-train: {epochs: 9, batch_size: 16, lr: 3e-3}
+train: {epochs: 10, batch_size: 16, lr: 5e-3}
 ablation:
   design: ladder
-  components: [se, transformer]
+  components: [transformer, se]
 tune:
-  trials_per_variant: 4
+  trials_per_variant: 3
   min_epochs: 3
   space:
-    train.lr: {log_uniform: [5e-4, 1e-2]}
+    train.lr: {log_uniform: [1e-3, 2e-2]}
     train.weight_decay: {log_uniform: [1e-3, 1e-1]}
-seeds: [1, 2, 3]
-report: {metric: macro_f1, subgroups: [side]}
+seeds: [1, 2, 3, 4, 5]
+report: {metric: qwk, margin: 0.05, subgroups: [side]}

@@ -3,22 +3,30 @@
 from pathlib import Path
 
 from kneesearch.cli.terminal import say, show_table
-from kneesearch.report import prose, sweep_tables, tables
+from kneesearch.report import prose, sweep_tables, tables, verdicts
 from kneesearch.report.kinds import Report, SweepReport, TestedReport, TuningReport
-from kneesearch.report.numbers import number
+from kneesearch.report.limits import CHOSEN_ONCE
+from kneesearch.report.numbers import MINUS, number
+from kneesearch.stats.names import TITLES
+
+
+def say_plainly(sentence: str) -> None:
+    """Not every terminal can show a real minus sign."""
+    say(sentence.replace(MINUS, "-"))
 
 
 def show_scores(report: TestedReport) -> None:
     show_table(tables.ablation(report))
-    if report.contrasts:
-        show_table(tables.contrasts(report))
-    for contrast in report.contrasts:
-        if contrast.note:
-            say(prose.verdict_sentence(contrast, report))
-    if isinstance(report, SweepReport) and report.tuned_once and report.contrasts:
-        say("These verdicts are about the settings that were chosen; another search might change them.")
-    if report.advice and any(contrast.verdict == "inconclusive" for contrast in report.contrasts):
-        say(report.advice)
+    groups = verdicts.verdict_groups(report)
+    for group in groups:
+        print(f"{group.title}:" if len(groups) > 1 else "Verdicts:")
+        for verdict, sentence in group.verdicts:
+            say_plainly(f"- {verdict}: {sentence}")
+        print()
+    if verdicts.tuned_once(report) and any(map(verdicts.is_tested, report.contrasts)):
+        say(CHOSEN_ONCE)
+    if advice := verdicts.advice(report):
+        say(advice)
 
 
 def show_results(report: Report, page: Path | None) -> None:
@@ -30,5 +38,8 @@ def show_results(report: Report, page: Path | None) -> None:
         say(warning)
     if isinstance(report, SweepReport):
         best = next(variant for variant in report.variants if variant.name == report.best_on_validation)
-        print(f"Best on validation data: {best.name} ({report.metric} {number(best.validation[report.metric])})")
-    print(f"Report: {page}" if page else "Add --out DIR for the full report.")
+        score = f"{TITLES[report.metric]} {number(best.validation[report.metric])}"
+        say(f"The best variant on the validation data is {best.name} ({score}).")
+    if not isinstance(report, TuningReport):
+        say_plainly(f"Summary: {verdicts.summary(report)}")
+    print(f"Report: {page}" if page else "To write the full report, add --out and the name of a folder.")

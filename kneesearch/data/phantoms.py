@@ -1,4 +1,8 @@
-"""Synthetic knee radiographs for demos and tests. With the grade, the joint narrows and the bone fades."""
+"""Synthetic knee radiographs for demos and tests. With the grade, the joint narrows and the bone fades.
+
+In the phantoms with spots, the two diseased grades look alike and differ only in where two bright spots lie. A model
+needs to know positions to tell them apart. In the SE-Transformer, only the transformer knows them.
+"""
 
 import csv
 from pathlib import Path
@@ -8,6 +12,7 @@ import numpy as np
 
 VERSION = 1
 SIDE = 128
+SPOT_RADIUS = 0.18
 CLASSES = ("healthy", "moderate", "severe")
 MARKER = "SYNTHETIC.txt"
 """A data folder with this file is labelled as synthetic wherever its results appear."""
@@ -36,7 +41,20 @@ def draw(grade: int, rng: np.random.Generator) -> np.ndarray:
     return (255 * image.clip(0, 1)).astype(np.uint8)
 
 
-def write(folder: Path, patients: int) -> None:
+def draw_with_spots(grade: int, rng: np.random.Generator) -> np.ndarray:
+    """The spots are higher than the joint if moderate, lower if severe, and either if healthy.
+
+    They lie in the empty background, far from anything that would show a small convolution where they are.
+    """
+    knee = cv2.resize(draw(min(grade, 1), rng), (SIDE // 2, SIDE), interpolation=cv2.INTER_AREA)
+    knee = np.pad(knee / 255, ((0, 0), (SIDE // 4, SIDE // 4)), constant_values=0.06)
+    y, x = np.mgrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j]
+    level = (rng.choice((-1, 1)), -1, 1)[grade] * rng.uniform(0.2, 0.35)
+    spots = np.clip((SPOT_RADIUS - np.hypot(abs(x) - 0.8, y - level)) / 0.04, 0, 1)
+    return (255 * (knee + 0.9 * spots).clip(0, 1)).astype(np.uint8)
+
+
+def write(folder: Path, patients: int, spots: bool = False) -> None:
     """Both knees of each patient, with a manifest."""
     (folder / "images").mkdir(parents=True)
     (folder / MARKER).write_text("These images are generated phantoms, not radiographs of people.\n")
@@ -48,6 +66,7 @@ def write(folder: Path, patients: int) -> None:
             for side in ("left", "right"):
                 grade = patient % len(CLASSES) if rng.random() < 0.75 else int(rng.integers(len(CLASSES)))
                 name = f"images/synthetic-{patient:05}-{side}.png"
+                image = draw_with_spots(grade, rng) if spots else draw(grade, rng)
                 # Uncompressed, or the file's size would give the grade away.
-                cv2.imencode(".png", draw(grade, rng), [cv2.IMWRITE_PNG_COMPRESSION, 0])[1].tofile(folder / name)
+                cv2.imencode(".png", image, [cv2.IMWRITE_PNG_COMPRESSION, 0])[1].tofile(folder / name)
                 manifest.writerow([name, f"synthetic-{patient:05}", CLASSES[grade], side])

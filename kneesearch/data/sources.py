@@ -96,11 +96,12 @@ def download(url: str) -> Path:
 def local_path(source: str, key: str = "data.path") -> Path:
     """The folder or file that a source stands for."""
     if source.startswith("phantoms:"):
-        count = source.removeprefix("phantoms:")
+        count, spots = source.removeprefix("phantoms:").removesuffix(":spots"), source.endswith(":spots")
         if not count.isdecimal() or not int(count):
             raise InputError(f"{key}: write a number of patients, as in phantoms:200, not {source}")
         check_count(2 * int(count), source)
-        return cached(f"phantoms-{phantoms.VERSION}-{count}", lambda to: phantoms.write(to, int(count)))
+        name = f"{'spotted-' if spots else ''}phantoms-{phantoms.VERSION}-{count}"
+        return cached(name, lambda to: phantoms.write(to, int(count), spots))
     path = download(source) if is_s3(source) else Path(source).expanduser()
     if not source or not path.exists():
         raise InputError(f"{key}: there is no folder or file {source}. Check the path.")

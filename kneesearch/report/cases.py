@@ -6,7 +6,7 @@ from kneesearch.tracking.reading import Logged
 
 
 def pictured_cases(logged: Logged, report: SweepReport, predictions: Predictions) -> list[Case]:
-    """The pictures of the variant that is best on validation data, or of the first that has any."""
+    """The pictures of the variant that is best on validation data, or else of the first that has any."""
     tested = {(name, seed) for name, runs in predictions.variants.items() for seed in runs.seeds}
     pictured = [run for run in logged.runs if run["pictures"] and (run["variant"], str(run["seed"])) in tested]
     if not pictured or not report.spec["report"]["pictures"]:

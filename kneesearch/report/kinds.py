@@ -46,6 +46,7 @@ class SweepVariant(VariantDescription, VariantResult):
     validation: dict[str, Number]
     costs: dict[str, Number]
     curve: list[dict[str, Number]]
+    """For each epoch, the mean of the runs that reached it. `runs` is their number."""
 
 
 class SweepRecord(SweepFacts):
@@ -64,6 +65,11 @@ class SweepRecord(SweepFacts):
         """The validation metric that picked epochs and trials."""
         return self.spec["train"]["select"] or self.metric
 
+    @property
+    def tuned_keys(self) -> list[str]:
+        """The settings that the trials really varied, in the order of the search space."""
+        return list(dict.fromkeys(key for trial in self.trials for key in trial.params))
+
 
 class TuningReport(SweepRecord):
     """Of a sweep that has no finished run: its trials, and no test result."""
@@ -76,11 +82,21 @@ class TuningReport(SweepRecord):
     contrasts: list[ContrastResult] = Field(default_factory=list)
     exploratory: list[str] = Field(default_factory=list)
 
+    @property
+    def described(self) -> list[VariantDescription]:
+        return self.variants
+
 
 class SweepReport(SweepRecord, Results):
     kind: Literal["sweep"] = "sweep"
     variants: list[SweepVariant]  # type: ignore[assignment]
     best_on_validation: str
+    without_runs: list[VariantDescription] = Field(default_factory=list)
+    """The variants that have no test score, as none of their runs has finished."""
+
+    @property
+    def described(self) -> list[VariantDescription]:
+        return [*self.variants, *self.without_runs]
 
     @property
     def tuned_once(self) -> bool:
@@ -122,6 +138,13 @@ class Case(BaseModel):
     @property
     def wrong(self) -> bool:
         return self.called != self.label
+
+    @property
+    def caption(self) -> str:
+        return (
+            f"The true class is {self.label}. The model predicted {self.called}, with a probability of "
+            f"{self.confidence:.2f}. Image {self.image}."
+        )
 
 
 def stored_kind(stored: dict[str, Any]) -> str:

@@ -5,72 +5,92 @@ from kneesearch.report.numbers import trial_counts
 from kneesearch.stats.result_types import Results
 from kneesearch.tracking.description import Tuning
 
+CHOSEN_ONCE = (
+    "The settings were tuned once and then used for all seeds. The verdicts are therefore about the settings that "
+    "were chosen, and another search might give other verdicts."
+)
+OTHER_SCORES = "This report cannot know whether these test images were also scored in another folder or by another tool."
+
+
+def sources_of_chance(results: Results) -> str:
+    """What the intervals allow for."""
+    units = "sites" if results.folds_are_sites else "images" if results.patient_source == "unknown" else "patients"
+    one_seed = [variant.patients_only for variant in results.variants]
+    if all(one_seed):
+        return f"variation between {units} only, as there is one seed"
+    both = f"variation between seeds and between {units}"
+    return f"{both} (with one seed, between {units} only)" if any(one_seed) else both
+
 
 def coverage(results: Results) -> str:
+    allowed = f"The confidence intervals allow for {sources_of_chance(results)}."
     if results.folds_are_sites:
         return (
-            f"The intervals cover the seeds and the choice of sites, of which there are only {results.folds}. They "
-            "say nothing of sites, devices and graders that are unlike these."
+            f"{allowed} There are only {results.folds} sites, so the results may not hold for sites, devices or "
+            "graders that are unlike these."
         )
     if results.folds > 1 and results.method > 1:
         return (
-            "The intervals cover the seeds and the choice of patients, and are widened because the folds share "
-            "training data. They leave out shifts between sites, devices and graders."
+            f"{allowed} They are widened because the folds share training data. The results may not hold for other "
+            "sites, devices or graders."
         )
-    return (
-        "The intervals cover the seeds and the choice of test patients. They leave out the sampling of the "
-        "training set, and shifts between sites, devices and graders."
-    )
+    return f"{allowed} The results may differ with another training set, or with other sites, devices or graders."
 
 
 def tuning_limits(tuning: Tuning | None) -> list[str]:
     if tuning is None:
-        return ["No setting was tuned, so a contrast holds for the spec's settings only."]
+        return ["No setting was tuned. With other settings, such as another learning rate, the results may differ."]
     found = []
     if len(tuning.trials) > 1:
-        found.append(f"The variants had unequal tuning budgets, of {trial_counts(tuning)} trials, which favours some.")
+        found.append(
+            f"The variants had different numbers of tuning trials ({trial_counts(tuning)}). This may favour those "
+            "that had more."
+        )
     if tuning.shared:
-        found.append("All variants of the main family use the settings tuned for the full model, which may favour it.")
-    if tuning.per_seed:
-        found.append(
-            "Each seed had a search of its own, so the intervals cover luck in tuning. A contrast compares the "
-            "variants as a search of this size tunes them. The recommended settings were not tested by themselves."
-        )
-    else:
-        found.append(
-            "The settings were chosen once, and the intervals leave out luck in tuning: a contrast compares the "
-            "variants with the settings that were chosen."
-        )
-    return found
+        found.append("The other variants use the settings that were tuned for the full model. This may favour it.")
+    if not tuning.per_seed:
+        return [*found, CHOSEN_ONCE]
+    return [
+        *found,
+        "Each seed had its own search, so the confidence intervals include the effect of chance in tuning. A larger "
+        "search might give other results. The recommended settings were not tested separately.",
+    ]
 
 
 def sweep_limits(report: SweepReport) -> list[str]:
     found, ablation = tuning_limits(report.tuning), report.spec["ablation"]
     if (ablation["design"] or ["ladder"]) == ["ladder"] and len(report.components) > 1 and not ablation["variants"]:
-        found.append("A ladder confounds each component with its place in the order. A factorial does not.")
+        found.append(
+            "The components were added in one fixed order. In another order, a component might have a different "
+            "effect. A factorial design tests all combinations."
+        )
     if not report.audit["searched_warped_copies"]:
-        found.append("Rotated and cropped copies were not searched for.")
+        found.append("The data was not searched for rotated or cropped copies of an image.")
     if report.look > 1:
-        found.append("Some of these test images were scored before, for another version of the spec.")
+        found.append("Some of these test images were already scored for an earlier version of this study.")
     elif report.looks > 1:
-        found.append("Some of these test images were scored again later, for another version of the spec.")
-    return [*found, "Scores of these test images from other sweep folders or other tools are not known here."]
+        found.append("Some of these test images were scored again later, for another version of this study.")
+    return [*found, OTHER_SCORES]
 
 
 def limits(report: TestedReport) -> list[str]:
-    found = [
-        coverage(report),
-        "An inconclusive verdict means that the study was too small to tell. It is no evidence that a component "
-        "does nothing.",
-    ]
+    found, verdicts = [coverage(report)], {contrast.verdict for contrast in report.contrasts}
+    if "inconclusive" in verdicts:
+        found.append(
+            'The verdict "inconclusive" means that the study was too small to give an answer. It does not show that '
+            "a change has no effect."
+        )
     if report.method == 1 and any(contrast.seeds in (3, 4) for contrast in report.contrasts):
-        found.append("With three or four seeds, this version of the test gave up to 7% false positives at alpha 0.05.")
+        found.append(
+            "This study uses the statistical test of kneesearch 0.1.0. With three or four seeds, that test gave up to "
+            "7% false positive results in simulations, where 5% were intended."
+        )
     if isinstance(report, SweepReport):
         return found + sweep_limits(report)
     if isinstance(report, EvaluationReport):
-        return [
-            *found,
-            "The verdicts are about these trained models, with the settings that their sweep chose.",
-            "Scores of these images from other sweep folders or other tools are not known here.",
-        ]
-    return [*found, "These predictions were made elsewhere. Their split, tuning and earlier looks are unknown here."]
+        return [*found, "The verdicts are about these trained models, with the settings that they have.", OTHER_SCORES]
+    return [
+        *found,
+        "This report was made from files of predictions. It cannot check how the data was split, how the models were "
+        "tuned, or whether the test images were used before.",
+    ]

@@ -1,69 +1,101 @@
 """What the figures share: their style, colours and layout."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
 
-import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator
 
-from kneesearch.stats.result_types import VariantResult
-from kneesearch.tracking.description import VariantDescription
+from kneesearch.report.kinds import Report, SweepReport
+from kneesearch.report.words import counted
 
 STYLE: Any = {
     "text.parse_math": False,  # A variant's name is text, even with dollar signs.
     "svg.fonttype": "none",
-    "svg.hashsalt": "kneesearch",
     "pdf.fonttype": 42,
     "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "axes.titlesize": 9,
+    "axes.titley": 1.0,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
+    "lines.markeredgewidth": 0,
 }
-Variant = TypeVar("Variant")
 WIDTH = 9.0
-COLOURS = [mpl.colormaps["tab20"](index) for index in (*range(0, 20, 2), *range(1, 20, 2))]
-"""Figures show as many variants as there are colours. The tables hold them all."""
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#222222")
+GREY = "#c8cdd3"
+LEGEND = "legend"
+VARIANT = "variant"
+"""In SVG, the id of what belongs to a variant is `variant-INDEX-NUMBER`."""
+LEGEND_LINE = 110
+"""In characters."""
 
 
-def coloured(variants: Sequence[Variant]) -> Iterator[tuple[Variant, Any]]:
-    return zip(variants, COLOURS, strict=False)
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    caption: str
+    figure: Figure
 
 
-def panels(
-    variants: Sequence[VariantResult | VariantDescription], count: int, height: float = 2.9
-) -> tuple[Figure, list[Axes]]:
-    """Up to three panels a row, above a legend of the variants. Margins are in inches: a layout engine is slow."""
-    columns = min(count, 3)
-    rows, shown = math.ceil(count / columns), list(coloured(variants))
-    legend_columns = max(1, min(5, 110 // (8 + max(len(variant.name) for variant, _ in shown))))
-    legend = 0.2 * math.ceil(len(shown) / legend_columns) + 0.1
+class Highlights:
+    """Every variant is drawn. If there are more than colours, a few get one and the others are grey."""
+
+    def __init__(self, report: Report):
+        picked = [variant.name for variant in report.variants]
+        self.names = [variant.name for variant in report.described] if isinstance(report, SweepReport) else picked
+        if len(picked) > len(COLOURS):
+            best = [report.best_on_validation] if isinstance(report, SweepReport) else []
+            picked = list(dict.fromkeys([picked[0], *best, "full" if "full" in picked else picked[-1]]))
+        self.colours = dict(zip(picked, COLOURS, strict=False))
+        self._drawn = count()
+
+    def style(self, name: str) -> dict[str, Any]:
+        """Keywords for `Axes.plot`."""
+        return {
+            "color": self.colours.get(name, GREY),
+            "zorder": 3 if name in self.colours else 2,
+            "gid": f"{VARIANT}-{self.names.index(name)}-{next(self._drawn)}",
+        }
+
+    def legend(self) -> list[tuple[str, str]]:
+        others = len(self.names) - len(self.colours)
+        return [*self.colours.items(), *([(counted(others, "other variant"), GREY)] if others else [])]
+
+
+def panels(highlights: Highlights, amount: int, height: float = 2.7) -> tuple[Figure, list[Axes]]:
+    """Rows of panels above a legend of the variants. Margins are in inches: a layout engine is slow."""
+    columns = 2 if amount == 4 else min(amount, 3 if amount <= 9 else 4)
+    rows, entries = math.ceil(amount / columns), highlights.legend()
+    # A legend would drop a name that begins with an underscore.
+    labels = [" " + textwrap.fill(name, LEGEND_LINE, break_on_hyphens=False) for name, _ in entries]
+    legend_columns = max(1, min(5, LEGEND_LINE // (8 + max(map(len, labels)))))
+    legend = 0.2 * math.ceil(sum(1 + label.count("\n") for label in labels) / legend_columns) + 0.15
     figure = Figure((WIDTH, rows * height + legend))
     total = figure.get_figheight()
     grid = figure.add_gridspec(
-        rows,
-        columns,
-        left=0.07,
-        right=0.98,
-        top=1 - 0.3 / total,
-        bottom=(legend + 0.5) / total,
-        wspace=0.3,
-        hspace=0.42,
+        rows, columns, left=0.08, right=0.98, top=1 - 0.4 / total, bottom=(legend + 0.55) / total, wspace=0.35, hspace=0.5
     )
-    lines = [Line2D([], [], color=colour, linewidth=3) for _, colour in shown]
-    # A legend would drop a name that begins with an underscore.
-    figure.legend(lines, [f" {variant.name}" for variant, _ in shown], loc="lower center", ncols=legend_columns)
-    return figure, [figure.add_subplot(grid[index]) for index in range(count)]
+    lines = [Line2D([], [], color=colour, linewidth=3) for _, colour in entries]
+    figure.legend(lines, labels, loc="lower center", ncols=legend_columns).set_gid(LEGEND)
+    return figure, [figure.add_subplot(grid[index]) for index in range(amount)]
 
 
-def log_if_wide(axes: Axes, values: list[float]) -> None:
+def wrapped(label: str, width: int = 30) -> str:
+    return textwrap.fill(label, width, break_on_hyphens=False)
+
+
+def log_if_wide(axes: Axes, values: Sequence[float]) -> None:
     """Where the largest value would crowd the others into a corner."""
     if values and 0 < 8 * min(values) < max(values):
         axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(values) < 100 * min(values) else (1,)))
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(values) < 100 * min(values) else (1,), numticks=5))
         axes.xaxis.set_minor_locator(NullLocator())
         axes.xaxis.set_major_formatter("{x:g}")

@@ -2,22 +2,23 @@
 
 from collections import Counter
 from dataclasses import replace
-from itertools import product
+from itertools import product, zip_longest
 from typing import Any
 
 import pandas as pd
 
 from kneesearch.errors import some
 from kneesearch.report.kinds import RunRow, SweepRecord, SweepReport, SweepVariant, TuningReport
+from kneesearch.report.words import counted
 from kneesearch.stats.names import direction
 from kneesearch.stats.predictions import Predictions, load_predictions
 from kneesearch.stats.result_types import VariantResult
 from kneesearch.stats.results import analyse
 from kneesearch.tracking.description import Description, Failure, Trial, VariantDescription
 from kneesearch.tracking.reading import Logged
-from kneesearch.training.curves import mean_curve, mean_of
+from kneesearch.training.curves import Curve, mean_of
 
-SCORED_BEFORE = "some of these test images were scored before, for another version of the spec"
+SCORED_BEFORE = "some of these test images were scored before, for another version of this study"
 
 
 def description_of(logged: Logged) -> Description:
@@ -63,33 +64,47 @@ def sweep_record(logged: Logged, described: Description) -> SweepRecord:
 
 
 def missing_notes(missing: list[Failure]) -> list[str]:
-    listed = [f"{run.variant} seed {run.seed}" + (f" ({run.error})" if run.error else "") for run in missing]
-    return [f"{len(missing)} run(s) are missing: {some(listed, 8)}."] if missing else []
+    if not missing:
+        return []
+    causes = sorted({run.error for run in missing if run.error})
+    note = f"The results lack {counted(len(missing), 'run')} of {some(dict.fromkeys(run.variant for run in missing))}."
+    if causes:
+        note += f" Training failed with: {some(causes, 3)}."
+    if not all(run.error for run in missing):
+        note += " To finish the sweep, run its command again."
+    return [note]
 
 
 def trial_notes(trials: list[Trial]) -> list[str]:
     causes = [trial.error for trial in trials if trial.error]
-    return [f"{len(causes)} tuning trial(s) failed or diverged: {some(sorted(set(causes)), 3)}."] if causes else []
+    failed = f"{counted(len(causes), 'tuning trial')} failed or diverged: {some(sorted(set(causes)), 3)}."
+    return [failed] if causes else []
 
 
 def tuning_results(logged: Logged) -> TuningReport:
     """For a sweep that has no finished run: its trials, and no test result."""
     described = description_of(logged)
     record = sweep_record(logged, described)
-    how = "kneesearch.tune.final_runs" if record.tuning and record.tuning.own else "Its sweep command"
+    own = record.tuning and record.tuning.own
+    how = f"To continue, {'call kneesearch.tune.final_runs' if own else 'run the same sweep command again'}."
     if not record.spec["seeds"]:
-        note = "The spec has no seeds, so these are validation scores only. With seeds, the final runs follow."
+        note = "The spec lists no seeds, so there are only validation scores. Add seeds to get test scores."
     elif record.missing:
-        note = f"There is no test score or verdict yet: all {len(record.missing)} final runs are missing. "
-        note += f"{how} does them."
+        note = f"There is no test score or verdict yet, because no final run has finished. {how}"
     else:
-        note = f"There is no test score or verdict yet, as the number of seeds is still open. {how} goes on from here."
+        note = f"There is no test score or verdict yet, because the number of seeds is not yet chosen. {how}"
     return TuningReport(
         **dict(record) | {"runs": []},
         classes=described.audit["classes"],
         variants=[variant for variant in described.variants if not variant.members],
         notes=[note, *trial_notes(record.trials)],
     )
+
+
+def mean_curve(curves: list[Curve]) -> Curve:
+    """It is as long as the longest. Each epoch has the mean of the runs that reached it, and their number."""
+    reached = [[epoch for epoch in epochs if epoch] for epochs in zip_longest(*curves)]
+    return [mean_of(epochs) | {"runs": len(epochs)} for epochs in reached]
 
 
 def sweep_variant(result: VariantResult, described: VariantDescription, runs: list[dict[str, Any]]) -> SweepVariant:
@@ -116,9 +131,10 @@ def sweep_results(logged: Logged, predictions: Predictions) -> SweepReport:
     variants = [sweep_variant(variant, by_name[variant.name], runs) for variant in results.variants]
     notes = [*missing_notes(record.missing), *results.notes]
     if diverged := [f"{run['variant']} seed {run['seed']}" for run in runs if run.get("diverged")]:
-        notes.append(f"These runs diverged, and stay in with their best epoch: {some(diverged, 8)}.")
+        notes.append(f"Training diverged in these runs, so their best earlier epoch is used: {some(diverged)}.")
     best = max(variants, key=lambda variant: direction(record.metric) * variant.validation[record.metric])
     return SweepReport(
         **dict(results) | dict(record) | {"variants": variants, "notes": notes + trial_notes(record.trials)},
         best_on_validation=best.name,
+        without_runs=[variant for variant in described.variants if variant.name not in predictions.variants],
     )

@@ -1,80 +1,114 @@
 """The report's tables, made once and then written in each format."""
 
+import math
+from dataclasses import replace
+from string import ascii_uppercase
+
+from kneesearch.report import exploratory_tables as exploratory
+from kneesearch.report import sweep_tables
 from kneesearch.report.audit_summary import audit_table
-from kneesearch.report.exploratory_tables import (
-    all_metrics,
-    endpoints,
-    other_contrasts,
-    papers_method,
-    per_class,
-    subgroup_contrasts,
-    subgroups,
-)
-from kneesearch.report.kinds import ComparisonReport, Report, SweepReport, TuningReport
-from kneesearch.report.numbers import difference, level, number, p_value, pair, with_interval
-from kneesearch.report.sweep_tables import costs, splits, training_shares, tuning
+from kneesearch.report.changes import KINDS, in_place_of, named_contrasts
+from kneesearch.report.kinds import ComparisonReport, Report, SweepReport, TestedReport, TuningReport
+from kneesearch.report.limits import sources_of_chance
+from kneesearch.report.numbers import NOT_TESTED, count, difference, level, number, p_value, pair, with_interval
 from kneesearch.report.table import Table
+from kneesearch.report.verdicts import EXPLANATIONS, is_tested
+from kneesearch.report.words import capitalised, sentences
 from kneesearch.stats.names import TITLES
-from kneesearch.stats.result_types import ContrastResult, Results
+from kneesearch.stats.result_types import ContrastResult, Results, Summary
 
 HEADLINE_METRICS = ("accuracy", "macro_f1", "qwk", "auc")
+CONTRAST_TABLES = {"main_effects": "main effect", "interactions": "interaction", "contrasts": "pair"}
+"""The kind of contrast in each file."""
+MOST_COMPONENT_COLUMNS = 8
+LONGEST_COMPONENT_HEADERS = 30
+"""In characters, of all together. Longer names become letters, so that the scores fit on the page."""
+NO_SCORE = Summary(mean=math.nan, sd=math.nan, ci_low=math.nan, ci_high=math.nan, by_seed=[])
 
 
 def supported(contrast: ContrastResult) -> bool:
     return contrast.verdict in ("helps", "hurts", "non-inferior", "inferior") and not contrast.exploratory
 
 
-def contrasts(results: Results) -> Table:
-    rows = results.contrasts
-    caption = (
-        f"Differences in {TITLES[results.metric]} on the test set, variant minus reference. The intervals allow for "
-        f"seeds and {'sites' if results.folds_are_sites else 'patients'} and are not adjusted; the verdicts use "
-        "Holm's adjusted p."
+def contrasts(report: TestedReport, kind: str = "pair") -> Table:
+    named = [(change, contrast) for change, contrast in named_contrasts(report) if contrast.kind == kind]
+    with_change = any(change != in_place_of(contrast) for change, contrast in named)
+    labels = (["change"] if with_change else []) + (["variant", "reference"] if kind == "pair" else [])
+    if report.hypothesis == "non_inferiority":
+        tests = ["p for non-inferiority"]
+        explained = f"They are one-sided, for a margin of {report.margin:g}, and must be below {report.alpha / 2:g}."
+    else:
+        tests = ["p for difference", "p for equivalence"]
+        explained = f"Equivalence means that the difference is smaller than the margin of {report.margin:g}."
+    rows = []
+    for change, contrast in named:
+        names = {"change": capitalised(change), "variant": contrast.variant, "reference": contrast.reference}
+        found = [p_value(p) if is_tested(contrast) else NOT_TESTED for p in (contrast.p_adjusted, contrast.p_equivalence)]
+        rows.append([*(names[label] for label in labels), *difference(contrast), *found[: len(tests)], contrast.verdict])
+    bold = {(row, len(labels)) for row, (_, contrast) in enumerate(named) if supported(contrast)}
+    caption = sentences(
+        EXPLANATIONS[kind] or "Each difference is the variant minus the reference.",
+        f"Differences are in {TITLES[report.metric]} on the test set.",
+        f"The intervals allow for {sources_of_chance(report)}.",
+        "The p-values, but not the intervals, are adjusted for multiple testing by Holm's method.",
+        explained,
+        "Bold marks a confirmed result." if bold else "",
+        "All verdicts are exploratory." if report.exploratory else "",
     )
-    if results.hypothesis == "non_inferiority":
-        caption += (
-            f" Each p is one-sided, for non-inferiority with a margin of {results.margin:g}, and must be below "
-            f"{results.alpha / 2:g}."
-        )
-    if results.exploratory:
-        caption += " All verdicts are exploratory."
-    return Table(
-        caption,
-        ["variant", "reference", "difference", level(results), "p", "Holm p", "verdict"],
-        [[*pair(c), *difference(c), p_value(c.p_value), p_value(c.p_adjusted), c.verdict] for c in rows],
-        {(row, 2) for row, contrast in enumerate(rows) if supported(contrast)},
-    )
+    return Table(caption, [*labels, "difference", level(report), *tests, "verdict"], rows, bold, KINDS[kind])
 
 
-def ablation(results: Results) -> Table:
-    primary, components = results.metric, []
-    marks: dict[str, list[str]] = {variant.name: [] for variant in results.variants}
-    if isinstance(results, SweepReport):
-        components, words = results.components, {True: "on", False: "off", None: ""}
-        marks = {v.name: [words[v.components.get(name)] for name in components] for v in results.variants}
-    others = [name for name in HEADLINE_METRICS if name != primary and name in results.variants[0].metrics]
+def component_columns(report: TestedReport) -> dict[str, dict[str, str]]:
+    """For each column, its cell for each variant that has one."""
+    if not isinstance(report, SweepReport):
+        return {}
+    if len(report.components) > MOST_COMPONENT_COLUMNS:
+        off = {v.name: [name for name, on in v.components.items() if not on] for v in report.described if v.components}
+        return {"components that are off": {name: ", ".join(own) or "none" for name, own in off.items()}}
+    return {
+        name: {v.name: "on" if v.components[name] else "off" for v in report.described if name in v.components}
+        for name in report.components
+    }
+
+
+def ablation(report: TestedReport) -> Table:
+    primary, columns = report.metric, component_columns(report)
+    others = [name for name in HEADLINE_METRICS if name != primary and name in report.variants[0].metrics]
+    scores = [(variant.name, len(variant.seeds), variant.metrics) for variant in report.variants]
+    if isinstance(report, SweepReport):
+        scores += [(variant.name, 0, dict.fromkeys(TITLES, NO_SCORE)) for variant in report.without_runs]
+    headers, key, abbreviations = list(columns), "", {}
+    if len(headers) > 1 and len("".join(headers)) > LONGEST_COMPONENT_HEADERS:
+        abbreviations, headers = dict(enumerate(columns, 1)), list(ascii_uppercase[: len(columns)])
+        key = f"Components: {'; '.join(map(' = '.join, zip(headers, columns, strict=True)))}."
     return Table(
-        f"Test scores: the mean over seeds, and for {TITLES[primary]} its {level(results)} over seeds and "
-        f"{'sites' if results.folds_are_sites else 'patients'}.",
-        ["variant", *components, "seeds", TITLES[primary], *(TITLES[name] for name in others)],
+        sentences(
+            f"Scores on the test set are means over seeds. The {level(report)} in brackets allows for "
+            f"{sources_of_chance(report)}.",
+            key,
+        ),
+        ["variant", *headers, "seeds", TITLES[primary], *(TITLES[name] for name in others)],
         [
             [
-                variant.name,
-                *marks[variant.name],
-                str(len(variant.seeds)),
-                with_interval(variant.metrics[primary], primary),
-                *(number(variant.metrics[name].mean) for name in others),
+                name,
+                *(cells.get(name, "") for cells in columns.values()),
+                count(seeds),
+                with_interval(metrics[primary], primary),
+                *(number(metrics[other].mean) for other in others),
             ]
-            for variant in results.variants
+            for name, seeds, metrics in scores
         ],
+        title="Scores of all variants",
+        abbreviations=abbreviations,
     )
 
 
 def power(results: Results) -> Table:
     return Table(
-        f"The smallest gap that this study would detect four times in five. {results.advice}".strip(),
-        ["variant", "reference", "detectable gap"],
-        [[*pair(contrast), number(contrast.detectable_gap)] for contrast in results.contrasts],
+        f"The smallest true difference in {TITLES[results.metric]} that this study would detect with a power of 80%.",
+        ["variant", "reference", "detectable difference"],
+        [[*pair(contrast), number(contrast.detectable_gap)] for contrast in results.contrasts if is_tested(contrast)],
+        title="Statistical power",
     )
 
 
@@ -82,12 +116,28 @@ def make_tables(report: Report) -> dict[str, Table]:
     """The tables that have rows, by file name."""
     tables: dict[str, Table] = {}
     if not isinstance(report, TuningReport):
-        makers = (contrasts, ablation, power, papers_method, all_metrics, other_contrasts, per_class, endpoints)
-        tables |= {make.__name__: make(report) for make in (*makers, subgroups, subgroup_contrasts)}
+        tables = {name: contrasts(report, kind) for name, kind in CONTRAST_TABLES.items()}
+        tables |= {
+            "ablation": ablation(report),
+            "power": power(report),
+            "papers_method": exploratory.papers_method(report),
+            "all_metrics": exploratory.all_metrics(report),
+            "other_contrasts": exploratory.other_contrasts(report),
+            "per_class": exploratory.per_class(report),
+            "confusion": exploratory.confusion(report),
+            "endpoints": exploratory.endpoints(report),
+            "subgroups": exploratory.subgroups(report),
+            "subgroup_contrasts": exploratory.subgroup_contrasts(report),
+        }
     if isinstance(report, SweepReport):
-        tables |= {"training_shares": training_shares(report), "costs": costs(report)}
+        tables |= {"training_shares": sweep_tables.training_shares(report), "costs": sweep_tables.costs(report)}
     if isinstance(report, SweepReport | TuningReport):
-        tables |= {"tuning": tuning(report), "splits": splits(report)}
+        tables |= {
+            "tuned_settings": sweep_tables.tuned_settings(report),
+            "tuning": sweep_tables.tuning(report),
+            "splits": sweep_tables.splits(report),
+            "missing_runs": sweep_tables.missing_runs(report),
+        }
     if not isinstance(report, ComparisonReport):
-        tables["audit"] = audit_table(report.audit)
+        tables["audit"] = replace(audit_table(report.audit), title="Checks of the data")
     return {name: table for name, table in tables.items() if table.rows}

@@ -1,16 +1,20 @@
 """Filling the templates in `dashboards/`. Each format escapes every value, so users' text stays text."""
 
 import base64
+import hashlib
 import html
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import jinja2
 
+from kneesearch.report.numbers import MINUS
 from kneesearch.storage.files import shipped
 
+BREAK = "\N{ZERO WIDTH SPACE}"
 LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -20,13 +24,22 @@ LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "|": r"\textbar{}",
     "[": "{[}",  # After the \\ that ends a row, these two would be read as its options.
     "*": "{*}",
+    MINUS: "$-$",
+    BREAK: r"\allowbreak{}",
 }
 
 
 def latex(value: object) -> str:
     """pdfLaTeX stops at most characters beyond Latin-1, so those are written as their code points."""
-    text = " ".join(str(value).split())
-    return "".join(LATEX.get(char, char if ord(char) < 256 else f"(U+{ord(char):04X})") for char in text)
+    return "".join(
+        LATEX.get(char, char if char.isprintable() and ord(char) < 256 else f"(U+{ord(char):04X})")
+        for char in " ".join(str(value).split())
+    )
+
+
+def breakable(text: str, longest: int = 24) -> str:
+    """With places for a line break inside any longer word, which would run out of its column or page in LaTeX."""
+    return re.sub(rf"\S{{{longest + 1},}}", lambda word: BREAK.join(re.findall("..?.?.?", word[0])), text)
 
 
 def markdown(value: object) -> str:
@@ -45,16 +58,29 @@ ESCAPES: dict[str, Callable[[object], str]] = {"md": markdown, "tex": latex}
 def environment(kind: str) -> jinja2.Environment:
     made = jinja2.Environment(
         loader=jinja2.FileSystemLoader(shipped("dashboards")),
-        autoescape=kind == "html",
+        autoescape=kind in ("html", "xml"),
         finalize=ESCAPES.get(kind),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    made.filters["data_url"] = data_url
+    made.filters |= {"data_url": data_url, "breakable": breakable}
     return made
 
 
 def render(name: str, **values: Any) -> str:
     return environment(name.rpartition(".")[2]).get_template(f"{name}.j2").render(values)
+
+
+@dataclass(frozen=True)
+class Script:
+    source: str
+    digest: str
+    """The page's security policy allows only the script with this digest."""
+
+
+def page_script() -> Script:
+    """It is the same for every report, and holds no user's text."""
+    source = (shipped("dashboards") / "report.js").read_text(encoding="utf-8")
+    return Script(source, base64.b64encode(hashlib.sha256(source.encode()).digest()).decode())

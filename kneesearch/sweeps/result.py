@@ -43,7 +43,7 @@ class SweepResult:
     def best_variant(self) -> str:
         """The variant with the best mean on the validation data."""
         if "best_on_validation" not in self.results:
-            raise InputError("this sweep has no final run. Its `trials` hold the validation scores.")
+            raise InputError("this sweep has no final run yet. Use `.trials` to see the validation scores of its trials.")
         return self.results["best_on_validation"]
 
     @cached_property
