@@ -1,5 +1,7 @@
 """Reading the cells of a predictions table, however they were typed."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -18,11 +20,18 @@ def encode(column: pd.Series, numbers_vary: bool = False) -> tuple[np.ndarray, l
     return merged[codes], list(names)
 
 
+def respelled(column: pd.Series, spelling: Callable[[str], str]) -> pd.Series:
+    """Each text in another spelling. Texts that become equal are one category."""
+    codes, texts = encode(column)
+    merged, names = pd.factorize(np.array([spelling(text) for text in texts], dtype=object))
+    return pd.Series(pd.Categorical.from_codes(merged[codes], names), column.index, name=column.name)
+
+
 def read_numbers(column: pd.Series) -> np.ndarray:
     """With a decimal point or comma, or in percent. Other text is NaN."""
     if column.dtype.kind in "if":
         return column.to_numpy(float)
-    texts = column.astype(str).str.replace(",", ".")
+    texts = column.astype(str).str.normalize("NFKC").str.replace(",", ".")
     numbers = pd.to_numeric(texts.str.removesuffix("%"), errors="coerce").to_numpy(float)
     return np.where(texts.str.endswith("%"), numbers / 100, numbers)
 
@@ -56,6 +65,4 @@ def read_labels(column: pd.Series, classes: list[str], as_written: list[str]) ->
 
 def read_folds(column: pd.Series) -> pd.Categorical:
     """The folds in one spelling, so that `Site A` and `site a`, or 2 and 2.0, count as one."""
-    codes, texts = encode(column)
-    merged, names = pd.factorize(np.array([label_key(text) for text in texts], dtype=object))
-    return pd.Categorical.from_codes(merged[codes], names)
+    return respelled(column, label_key).array

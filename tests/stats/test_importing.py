@@ -1,6 +1,7 @@
 """`compare` on predictions as people have them. Each form must give the numbers of the one tidy table."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from scipy.stats import ttest_rel
 
 from kneesearch import InputError
+from kneesearch.report.kinds import load_report
 from kneesearch.stats import compare
 from kneesearch.stats.comparison import declare
 from kneesearch.stats.importing.run_names import guess_names
@@ -113,6 +115,7 @@ def in_another_program(run, variant):
         lambda run, _: run.assign(y_true=run.y_true.map("tensor({})".format)),
         lambda run, _: run.assign(y_true=run.y_true.astype(int).map("{:.18e}".format)),
         lambda run, _: run.rename(columns={"Patient ID": "ID"}),
+        lambda run, variant: run.assign(filename=run.filename + ("\u00e9" if variant == "base" else "e\u0301")),
         lambda run, _: run.assign(filename=run["Patient ID"], side=run.filename.str[1:].astype(int) % 2),
         lambda run, _: pd.concat([run.assign(split="Test"), run.assign(split="train"), run[:9].assign(split="val")]),
     ],
@@ -232,3 +235,17 @@ def test_the_command_takes_names_and_contrasts(tmp_path):
     written = pd.DataFrame(json.loads((tmp_path / "out" / "report.json").read_text())["contrasts"])
     assert_same(written, EXPECTED.replace("cnn+se", "ours"))
     assert "no AUC" in printed
+
+
+def test_sweeps_are_compared_with_each_other_by_their_own_metric(swept, tmp_path):
+    for name in ("small", "large"):
+        shutil.copytree(swept[1], tmp_path / name, ignore=shutil.ignore_patterns("records", "artifacts"))
+    own = load_report(swept[1] / "report" / "report.json").contrasts[0]
+    pair = (f"large/{own.variant}", f"small/{own.reference}")
+    for sweeps in (tmp_path, [tmp_path / "small", tmp_path / "large"]):
+        row = compare(sweeps, contrasts=[pair]).iloc[0]
+        assert (row.metric, row.exploratory) == (own.metric, True)
+        assert (row.difference, row.ci_low) == pytest.approx((own.difference, own.ci_low))
+    (tmp_path / "large" / "predictions.csv").unlink()
+    with pytest.raises(InputError, match="large: this sweep has no test predictions yet"):
+        compare(tmp_path)

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from kneesearch.errors import InputError, some
-from kneesearch.stats.columns import NOT_GIVEN, encode, read_labels, read_numbers, read_probabilities
+from kneesearch.stats.columns import NOT_GIVEN, read_labels, read_numbers, read_probabilities, respelled
 from kneesearch.stats.importing.headers import Headers
 from kneesearch.stats.severity import by_severity, label_key, match_scale, tidy
 
@@ -41,16 +42,16 @@ class Answers:
 
 def class_column(table: pd.DataFrame, headers: Headers, role: str) -> pd.Series:
     """A script that writes PyTorch's values without `.item()` leaves `tensor(2)` for 2."""
-    codes, texts = encode(table[headers.roles[role]])
-    merged, names = pd.factorize(np.array([re.sub(PRINTED_TENSOR, r"\1", text) for text in texts], dtype=object))
-    return pd.Series(pd.Categorical.from_codes(merged[codes], names), table.index, name=role)
+    return respelled(table[headers.roles[role]], partial(re.sub, PRINTED_TENSOR, r"\1")).rename(role)
 
 
-def classes_in(labels: pd.Series, predicted: pd.Series | None) -> list[str]:
+def classes_in(labels: pd.Series, predicted: pd.Series | None, declared: Sequence[str]) -> list[str]:
     """The classes of a table that has no column for each. One that is only ever predicted must fit their scale."""
     classes = {label_key(text): tidy(text) for text in labels.cat.categories[::-1] if text}
     called = {} if predicted is None else {label_key(text): tidy(text) for text in predicted.cat.categories if text}
     both = called | classes
+    if declared and set(both) <= {label_key(name) for name in declared}:
+        return list(declared)
     if len(classes) > MOST_CLASSES:
         raise InputError(f"the label column has more than {MOST_CLASSES} values, so it does not hold classes")
     if others := [name for key, name in called.items() if key not in classes]:
@@ -62,7 +63,8 @@ def classes_in(labels: pd.Series, predicted: pd.Series | None) -> list[str]:
         if not by_severity(both.values()) or len({name.isdecimal() for name in both}) > 1:
             raise InputError(
                 f"the prediction '{others[0]}' is none of the true classes, which are "
-                f"{some(sorted(classes.values()), 10)}. Write both columns in the same way."
+                f"{some(sorted(classes.values()), 10)}. Write both columns in the same way, or list all classes "
+                "with --classes."
             )
     return by_severity(both.values()) or sorted(both.values())
 
@@ -89,9 +91,7 @@ def read_answers(table: pd.DataFrame, headers: Headers, declared: Sequence[str])
     labels = class_column(table, headers, "label")
     called = class_column(table, headers, "prediction") if "prediction" in headers.roles else None
     has_each = len(headers.classes) > 1
-    classes = list(headers.classes) if has_each else classes_in(labels, called)
-    if not has_each and {label_key(name) for name in classes} <= {label_key(name) for name in declared}:
-        classes = list(declared)
+    classes = list(headers.classes) if has_each else classes_in(labels, called, declared)
     predicted = np.full(len(table), NOT_GIVEN) if called is None else read_labels(called, classes, classes)
     answers = Answers(classes, read_labels(labels, classes, classes), predicted, None)
     if has_each:

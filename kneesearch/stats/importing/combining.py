@@ -1,5 +1,6 @@
 """Users' tables, joined into one set of checked predictions."""
 
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kneesearch.errors import InputError, some, suggest
-from kneesearch.stats.columns import encode
+from kneesearch.stats.columns import encode, respelled
 from kneesearch.stats.importing.answers import Answers, common_classes, read_answers
 from kneesearch.stats.importing.headers import Headers, check_named, find_headers
 from kneesearch.stats.importing.images import knees_of, matching_names, patients_from_names, repeated_id
@@ -52,6 +53,11 @@ def naming(source: Source) -> Iterator[None]:
         raise InputError(f"{source.place}: {error}") from None
 
 
+def composed(text: str) -> str:
+    """macOS writes the é of a file's name as two characters, and other systems as one."""
+    return unicodedata.normalize("NFC", text)
+
+
 def read_part(source: Source, columns: Mapping[str, str], subgroups: Sequence[str], classes: Sequence[str]) -> Part:
     table, name = source.table.rename(columns=lambda header: str(header).strip()), source.name
     headers = find_headers(list(table), {} if source.sweep else columns, subgroups)
@@ -66,6 +72,8 @@ def read_part(source: Source, columns: Mapping[str, str], subgroups: Sequence[st
         own["patient"] = header
     own |= {f"by {group}": by_key[header_key(group)] for group in subgroups if header_key(group) in by_key}
     rows = rows.assign(**{role: table[header].array for role, header in own.items()})
+    spellings = {"variant": composed, "image": composed, "patient": label_key}
+    rows = rows.assign(**{role: respelled(rows[role], how).array for role, how in spellings.items() if role in rows})
     codes, splits = encode(rows.split)
     used = np.array([not split.casefold().startswith("train") for split in splits])[codes]
     if not used.any():
@@ -84,10 +92,8 @@ def variants_of(part: Part, clash: bool) -> pd.Series:
     """A table with a variant column keeps its names, where need be after its own name, as in `large/full`."""
     if "variant" not in part.headers.roles or not (clash or part.source.given_name):
         return part.rows.variant
-    codes, names = encode(part.rows.variant)
-    only = part.source.given_name and len(names) == 1
-    longer = [part.source.name.variant if only else f"{part.source.name.variant}/{name}" for name in names]
-    return pd.Series(np.array(longer, dtype=object)[codes], part.rows.index)
+    table, is_only = part.source.name.variant, part.source.given_name and part.rows.variant.nunique() == 1
+    return respelled(part.rows.variant, lambda name: table if is_only else f"{table}/{name}")
 
 
 def join(parts: list[Part], shared: list[str]) -> pd.DataFrame:
@@ -103,7 +109,8 @@ def join(parts: list[Part], shared: list[str]) -> pd.DataFrame:
         if having and len(having) < len(tables):
             known = pd.concat(having).drop_duplicates("image").set_index("image")[column]
             tables = [
-                table if column in table else table.assign(**{column: table.image.map(known)}) for table in tables
+                table if column in table else table.assign(**{column: table.image.astype(object).map(known).array})
+                for table in tables
             ]
     return pd.concat(tables)
 

@@ -2,19 +2,17 @@
 
 import re
 
-import numpy as np
 import pandas as pd
 
-from kneesearch.stats.columns import encode
+from kneesearch.stats.columns import respelled
 from kneesearch.storage.tables import header_key
 
 FOLDERS_AND_SUFFIX = r"(?i)^.*[/\\]|\.(?:png|jpe?g|dcm|dicom|tiff?|bmp|webp|npy|pt)$"
 SIDE = r"(?i)(?:(?<=\d)[ _-]?|[ _/-])(?:l|r|left|right)(?![^\W\d_])"
 
 
-def renamed(column: pd.Series, pattern: str) -> pd.Series:
-    codes, texts = encode(column)
-    return pd.Series(np.array([re.sub(pattern, "", text) for text in texts], dtype=object)[codes], column.index)
+def bare_name(image: str) -> str:
+    return re.sub(FOLDERS_AND_SUFFIX, "", image)
 
 
 def matching_names(columns: list[pd.Series]) -> list[pd.Series]:
@@ -22,7 +20,7 @@ def matching_names(columns: list[pd.Series]) -> list[pd.Series]:
     names = [set(column.unique()) for column in columns]
     if all(own == names[0] for own in names):
         return columns
-    short = [renamed(column, FOLDERS_AND_SUFFIX) for column in columns]
+    short = [respelled(column, bare_name) for column in columns]
     stay_apart = all(column.nunique() == len(own) for column, own in zip(short, names, strict=True))
     merged = len(set().union(*(column.unique() for column in short))) < len(set().union(*names))
     return short if stay_apart and merged else columns
@@ -48,10 +46,8 @@ def patients_from_names(images: pd.Series) -> pd.Series:
 
     The two knees may lie in the folders of different grades. Where that joins two people, intervals only get wider.
     """
-    codes, texts = encode(images)
-    stems = [re.sub(FOLDERS_AND_SUFFIX, "", text) for text in texts]
-    keys = [
-        re.sub(SIDE, "", stem) if re.search(SIDE, stem) else re.sub(SIDE, "", text)
-        for text, stem in zip(texts, stems, strict=True)
-    ]
-    return pd.Series(np.array(keys, dtype=object)[codes], images.index)
+
+    def patient(image: str) -> str:
+        return re.sub(SIDE, "", bare_name(image) if re.search(SIDE, bare_name(image)) else image)
+
+    return respelled(images, patient)
