@@ -42,7 +42,9 @@ def factorial(components):
 
 def long_names(count):
     """Explicit variants, with names of up to the 120 characters that a spec allows."""
-    words = "_with_a_wider_stem_and_stronger_augmentation_as_the_second_reviewer_asked_for_in_the_first_round_of_reviews"
+    words = (
+        "_with_a_wider_stem_and_stronger_augmentation_as_the_second_reviewer_asked_for_in_the_first_round_of_reviews"
+    )
     variants = {f"variant_{n:02}{words}"[: 40 + 80 * (n % 2)]: {"model.width": 64 + 4 * n} for n in range(count)}
     return {"name": f"made_up{words}", "ablation": {"variants": variants, "components": COMPONENTS}}
 
@@ -89,7 +91,14 @@ def run_of(skill, rows, difficulty, epochs, rng):
     losses = 0.7 / skill + np.exp(-np.arange(epochs) / 5) + rng.normal(0, 0.02, epochs)
     curve = [{"train_loss": 0.9 * loss, "val_loss": loss, "val_qwk": 1.1 - loss / 2} for loss in losses]
     costs = {"parameters": round(4e5 * skill**3), "flops": 1e8 * skill, "train_seconds": rng.normal(60 * skill, 2)}
-    return {"table": table, "curve": curve, "costs": costs, "metrics": curve[-1], "device": "CPU", "precision": "float32"}
+    return {
+        "table": table,
+        "curve": curve,
+        "costs": costs,
+        "metrics": curve[-1],
+        "device": "CPU",
+        "precision": "float32",
+    }
 
 
 def made_up_sweep(changes=None, overrides=None, images=200, finished=1.0):
@@ -110,9 +119,16 @@ def made_up_sweep(changes=None, overrides=None, images=200, finished=1.0):
             for fold, seed in product(range(folds), (seeds if per_seed else [None]) if space else []):
                 trials += trials_of(name, space, spec, seed, fold, rng)
             chosen, on = trials[-1]["params"] if space else {}, design.switched(variant.settings)
-            described |= {"settings": variant.settings.edit(chosen).flat(), "components": on, "chosen": [chosen] * folds}
+            described |= {
+                "settings": variant.settings.edit(chosen).flat(),
+                "components": on,
+                "chosen": [chosen] * folds,
+            }
             if space:
-                described |= {"tuned_as": name, "importance": dict(zip(space, rng.dirichlet([1] * len(space)), strict=True))}
+                described |= {
+                    "tuned_as": name,
+                    "importance": dict(zip(space, rng.dirichlet([1] * len(space)), strict=True)),
+                }
             skill = 1 + 0.3 * on.get("transformer", 0) + 0.05 * on.get("weight_averaging", 0) + rng.normal(0, 0.02)
         variants.append(described)
         for seed, fold in product(seeds, range(folds)):
@@ -120,16 +136,25 @@ def made_up_sweep(changes=None, overrides=None, images=200, finished=1.0):
             run = run_of(skill, rows[own], difficulty[own], int(rng.integers(20, 31)), rng)
             table = run.pop("table").assign(variant=name, seed=str(seed))
             pictures = dict.fromkeys(rows.image[:20], picture) if seed == seeds[0] and folds == 1 else {}
-            runs.append(run | {"variant": name, "seed": seed, "fold": fold, "test": table, "val": table, "pictures": pictures})
+            runs.append(
+                run | {"variant": name, "seed": seed, "fold": fold, "test": table, "val": table, "pictures": pictures}
+            )
     sizes = {"train": 3 * images, "val": images, "test": images}
     if folds > 1:
         sizes = {f"fold{fold}": int(size) for fold, size in rows.fold.value_counts().items()}
     declared = report.metric, report.margin, report.alpha, report.endpoints, report.subgroups
-    tuning = spec.tune and {"own": False, "shared": spec.tune.shared, "per_seed": per_seed, "keys": list(spec.tune.space)}
+    tuning = spec.tune and {
+        "own": False,
+        "shared": spec.tune.shared,
+        "per_seed": per_seed,
+        "keys": list(spec.tune.space),
+    }
     description = {
         "format": 2,
         "spec": spec.model_dump(mode="json"),
-        "analysis": asdict(Analysis(design.contrasts, *declared, hypothesis=report.hypothesis, folds_are_sites=by_site)),
+        "analysis": asdict(
+            Analysis(design.contrasts, *declared, hypothesis=report.hypothesis, folds_are_sites=by_site)
+        ),
         "components": design.components,
         "tuning": tuning and tuning | {"trials": [spec.tune.trials_per_variant]},
         "variants": variants,

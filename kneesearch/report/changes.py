@@ -73,6 +73,9 @@ def named_contrasts(report: TestedReport) -> list[tuple[str, ContrastResult]]:
     changes = [change(contrast, report) for contrast in contrasts]
     repeats = Counter(changes)
     return [
-        (f"{text} (starting from {contrast.reference})" if repeats[text] > 1 and contrast.kind == "pair" else text, contrast)
+        (
+            f"{text} (starting from {contrast.reference})" if repeats[text] > 1 and contrast.kind == "pair" else text,
+            contrast,
+        )
         for text, contrast in zip(changes, contrasts, strict=True)
     ]

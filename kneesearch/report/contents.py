@@ -91,7 +91,9 @@ def contents_of(report: Report, figures: dict[str, Drawing], cases: list[Case]) 
     if isinstance(report, TuningReport):
         state = report.notes[0]
         found.remove(state)
-        return Contents(report, f"{variants}, {counted(len(report.trials), 'tuning trial')}", state, {}, found, sections, labels, [])
+        return Contents(
+            report, f"{variants}, {counted(len(report.trials), 'tuning trial')}", state, {}, found, sections, labels, []
+        )
     return Contents(
         report,
         f"{variants}, scored on {tested_on(report)}",

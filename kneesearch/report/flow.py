@@ -33,7 +33,9 @@ def sized(title: str, images: int, patients: int) -> str:
 def sets(report: SweepRecord) -> list[str]:
     """The last is the one that is tested."""
     if report.folds == 1:
-        return [sized(capitalised(SETS[name]), report.splits[name].images, report.splits[name].patients) for name in SETS]
+        return [
+            sized(capitalised(SETS[name]), report.splits[name].images, report.splits[name].patients) for name in SETS
+        ]
     sizes = sorted(split.images for split in report.splits.values())
     each = f"{sizes[0]:,}" + (f" to {sizes[-1]:,}" if sizes[0] < sizes[-1] else "")
     return [f"{report.folds} folds of {each} images\nEach is the test set once."]
@@ -51,7 +53,9 @@ def flow(report: EvaluationReport | SweepReport | TuningReport) -> Plot:
     arrow(axes, (middle, (found + y) / 2), (WIDTH / 2 - BOX / 2, (found + y) / 2))
     arrow(axes, (middle, found), (middle, y))
     if not isinstance(report, EvaluationReport):
-        y = box(axes, middle, y, sized("Included", audit["kept"], sum(part.patients for part in report.splits.values())))
+        y = box(
+            axes, middle, y, sized("Included", audit["kept"], sum(part.patients for part in report.splits.values()))
+        )
         places = [middle + (BOX + SPACE) * index for index in range(len(sets(report)))]
         axes.plot([middle, middle, places[-1]], [y, y + ARROW / 2, y + ARROW / 2], color=INK, linewidth=1)
         for middle, text in zip(places, sets(report), strict=True):

@@ -66,7 +66,9 @@ def pages(report: TestedReport) -> list[list[Row]]:
 def draw_margin(axes: Axes, results: Results) -> str:
     """Returns the note that explains it."""
     margin, sign = results.margin, direction(results.metric)
-    ends = np.array([0, -margin, margin, *(end for c in results.contrasts for end in (c.ci_low, c.difference, c.ci_high))])
+    ends = np.array(
+        [0, -margin, margin, *(end for c in results.contrasts for end in (c.ci_low, c.difference, c.ci_high))]
+    )
     low, high = np.nanmin(ends), np.nanmax(ends)
     axes.set_xlim(low - 0.06 * (high - low), high + 0.06 * (high - low))
     axes.axvline(0, color=QUIET, linewidth=0.8)

@@ -9,7 +9,9 @@ CHOSEN_ONCE = (
     "The settings were tuned once and then used for all seeds. The verdicts are therefore about the settings that "
     "were chosen, and another search might give other verdicts."
 )
-OTHER_SCORES = "This report cannot know whether these test images were also scored in another folder or by another tool."
+OTHER_SCORES = (
+    "This report cannot know whether these test images were also scored in another folder or by another tool."
+)
 
 
 def sources_of_chance(results: Results) -> str:

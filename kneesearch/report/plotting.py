@@ -81,7 +81,14 @@ def panels(highlights: Highlights, amount: int, height: float = 2.7) -> tuple[Fi
     figure = Figure((WIDTH, rows * height + legend))
     total = figure.get_figheight()
     grid = figure.add_gridspec(
-        rows, columns, left=0.08, right=0.98, top=1 - 0.4 / total, bottom=(legend + 0.55) / total, wspace=0.35, hspace=0.5
+        rows,
+        columns,
+        left=0.08,
+        right=0.98,
+        top=1 - 0.4 / total,
+        bottom=(legend + 0.55) / total,
+        wspace=0.35,
+        hspace=0.5,
     )
     lines = [Line2D([], [], color=colour, linewidth=3) for _, colour in entries]
     figure.legend(lines, labels, loc="lower center", ncols=legend_columns).set_gid(LEGEND)

@@ -59,7 +59,8 @@ def unpaired_warning(results: Results) -> str:
     seeds = dict.fromkeys(seed for contrast in incomplete for seed in contrast.unpaired_seeds)
     return (
         f"A comparison uses a seed only if all of its variants have a run with that seed. For this reason, "
-        f"{counted(len(incomplete), 'comparison')} had to leave out {'seeds' if len(seeds) > 1 else 'seed'} {some(seeds)}."
+        f"{counted(len(incomplete), 'comparison')} had to leave out {'seeds' if len(seeds) > 1 else 'seed'} "
+        f"{some(seeds)}."
     )
 
 

@@ -28,7 +28,9 @@ def learning_curves(report: SweepReport, highlights: Highlights) -> Plot:
                 axes.plot(epochs[whole - 1 :], values[whole - 1 :], ":", **highlights.style(variant.name))
         axes.set(title=title, xlabel="epoch")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    caption = "Each line is the mean over a variant's runs, before any step that follows training (such as a decision rule)."
+    caption = (
+        "Each line is the mean over a variant's runs, before any step that follows training (such as a decision rule)."
+    )
     if thins_out:
         caption += " Where it is dotted, some runs had already stopped, and it is the mean of the others."
     return Plot("Learning curves", caption, figure)
@@ -64,5 +66,7 @@ def score_against_share(report: SweepReport, highlights: Highlights) -> Plot:
             axes.plot([share, share], ends, linewidth=1, alpha=0.5, **highlights.style(name))
     axes.set(xlabel="share of the training patients", ylabel=f"test {TITLES[report.metric]}", xlim=(0, 1.03))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    caption = f"Test scores with their {level(report)}. If a line still rises at 100%, more patients would probably help."
+    caption = (
+        f"Test scores with their {level(report)}. If a line still rises at 100%, more patients would probably help."
+    )
     return Plot("Score and the number of training patients", caption, figure)

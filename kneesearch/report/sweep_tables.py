@@ -69,7 +69,9 @@ def tuning(report: SweepReport | TuningReport) -> Table:
                 [
                     variant.name,
                     *([count(fold)] if report.folds > 1 else []),
-                    (trials_text(own) or "none yet") if variant.tuned_as == variant.name else f"those of {variant.tuned_as}",
+                    (trials_text(own) or "none yet")
+                    if variant.tuned_as == variant.name
+                    else f"those of {variant.tuned_as}",
                     best_score_text(own, report.select),
                     "not yet chosen" if chosen is None else settings_text(chosen),
                 ]
@@ -96,8 +98,8 @@ def tuned_settings(report: SweepReport | TuningReport) -> Table:
         at_edge = count(sum(key in variant.at_edge for variant in report.described))
         rows.append([key, search_range(key, report), tried_range(chosen) or "not yet chosen", importance, at_edge])
     return Table(
-        "For each setting, the values that the variants ended with. Importance, from 0 to 1, shows how much the setting "
-        "mattered compared with the others. It is a mean over the variants, and is rough with few trials.",
+        "For each setting, the values that the variants ended with. Importance, from 0 to 1, shows how much the "
+        "setting mattered compared with the others. It is a mean over the variants, and is rough with few trials.",
         ["setting", "search range", "best values", "importance", "variants near an end of the range"],
         rows,
         title="What tuning found",

@@ -69,7 +69,7 @@ def environment(kind: str) -> jinja2.Environment:
     return made
 
 
-def render(name: str, **values: Any) -> str:
+def render(name: str, /, **values: Any) -> str:
     return environment(name.rpartition(".")[2]).get_template(f"{name}.j2").render(values)
 
 

@@ -93,7 +93,9 @@ TERMS = {
     "augment.flip": Term("random flips", "random left-right flips"),
     "augment.scale": Term("random scaling"),
     "augment.translation": Term("random shifts"),
-    "augment.max_degrees": Term("the largest rotation", "rotations of up to {} degrees", needs=("augment.rotation", True)),
+    "augment.max_degrees": Term(
+        "the largest rotation", "rotations of up to {} degrees", needs=("augment.rotation", True)
+    ),
     "augment.max_scale": Term("the largest scaling", "scaling by up to {share}", needs=("augment.scale", True)),
     "augment.max_shift": Term(
         "the largest shift", "shifts of up to {share} of the image", needs=("augment.translation", True)

@@ -46,7 +46,9 @@ def plot_setting(axes: Axes, key: str, trials: list[Trial], highlights: Highligh
             highlights,
             lambda trial: choices.index(value_text(trial.params[key])) + offset(highlights, trial.variant),
         )
-        axes.set_xticks(range(len(choices)), [wrapped(choice, max(6, 30 // len(choices))) for choice in choices], size=8)
+        axes.set_xticks(
+            range(len(choices)), [wrapped(choice, max(6, 30 // len(choices))) for choice in choices], size=8
+        )
         axes.set_xlim(-0.5, len(choices) - 0.5)
     axes.set_title(wrapped(key))
 

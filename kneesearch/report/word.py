@@ -33,7 +33,11 @@ def blank_document(title: str) -> Document:
     for name in ("Title", "Heading 1", "Heading 2", "Caption"):
         document.styles[name].font.color.rgb = INK
     caption = document.styles["Caption"]
-    caption.font.bold, caption.paragraph_format.space_before, caption.paragraph_format.space_after = False, Pt(12), Pt(6)
+    caption.font.bold, caption.paragraph_format.space_before, caption.paragraph_format.space_after = (
+        False,
+        Pt(12),
+        Pt(6),
+    )
     cells = document.styles.add_style("Table Text", WD_STYLE_TYPE.PARAGRAPH)
     cells.font.size, cells.paragraph_format.line_spacing = Pt(8), 1
     cells.paragraph_format.space_before = cells.paragraph_format.space_after = Pt(1.5)

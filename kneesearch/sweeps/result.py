@@ -43,7 +43,9 @@ class SweepResult:
     def best_variant(self) -> str:
         """The variant with the best mean on the validation data."""
         if "best_on_validation" not in self.results:
-            raise InputError("this sweep has no final run yet. Use `.trials` to see the validation scores of its trials.")
+            raise InputError(
+                "this sweep has no final run yet. Use `.trials` to see the validation scores of its trials."
+            )
         return self.results["best_on_validation"]
 
     @cached_property

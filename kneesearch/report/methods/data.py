@@ -26,9 +26,7 @@ def screening(audit: dict[str, Any]) -> str:
 
 def selection(data: Data) -> str:
     conditions = [f"{column} was {listed(values, 'or')}" for column, values in data.where.items()]
-    merged = [
-        f"{name} ({listed(labels)})" for name, labels in (data.classes or {}).items() if list(labels) != [name]
-    ]
+    merged = [f"{name} ({listed(labels)})" for name, labels in (data.classes or {}).items() if list(labels) != [name]]
     return sentences(
         f"Only images for which {listed(conditions)} were eligible." if conditions else "",
         f"These classes were formed from the original labels given in brackets: {listed(merged)}." if merged else "",

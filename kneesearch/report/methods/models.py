@@ -7,7 +7,11 @@ from kneesearch.report.words import counted, listed, sentences
 from kneesearch.spec.settings import PLUGGED
 from kneesearch.stats.names import ON_PROBABILITIES, TITLES
 
-WARPS = {"augment.rotation": "augment.max_degrees", "augment.scale": "augment.max_scale", "augment.translation": "augment.max_shift"}
+WARPS = {
+    "augment.rotation": "augment.max_degrees",
+    "augment.scale": "augment.max_scale",
+    "augment.translation": "augment.max_shift",
+}
 """Each of these switches is described by its limit."""
 AFTER_TRAINING = ("train.flip_averaging", "train.prior_correction")
 
@@ -108,7 +112,9 @@ def prediction(report: SweepReport) -> str:
         additions = shared_phrases(report, AFTER_TRAINING[0])
     rule = "The predicted class was the one with the highest probability."
     if report.decision_rule:
-        scaling = "Each model's probabilities were calibrated by temperature scaling (Guo et al., 2017) on validation data."
+        scaling = (
+            "Each model's probabilities were calibrated by temperature scaling (Guo et al., 2017) on validation data."
+        )
         if report.metric not in ON_PROBABILITIES:
             rule = (
                 f"A decision rule was then fitted on the same data, to choose the class that maximises the expected "

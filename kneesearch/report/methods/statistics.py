@@ -33,7 +33,9 @@ def intervals(results: Results) -> str:
     jackknife, one_seed = f"a leave-one-{unit}-out jackknife", [each.patients_only for each in results.variants]
     level = f"{100 * (1 - results.alpha):g}% confidence intervals (CI)"
     if all(one_seed):
-        return f"Each variant had one seed, so the {level} come from {jackknife} and do not cover variation in training."
+        return (
+            f"Each variant had one seed, so the {level} come from {jackknife} and do not cover variation in training."
+        )
     if all(len(variant.seeds) < 2 for variant in results.variants):
         return "Each variant had one seed, so no confidence intervals were calculated."
     few = results.method > 1 and any(len(variant.seeds) in (2, 3, 4) for variant in results.variants)
@@ -79,7 +81,10 @@ def hypothesis(results: Results) -> str:
         f"{results.margin:g} was assessed by two one-sided tests (Schuirmann, 1987)."
     )
     if results.hypothesis == "non_inferiority":
-        test = f"We tested non-inferiority with a margin of {results.margin:g} at a one-sided alpha of {results.alpha / 2:g}."
+        test = (
+            f"We tested non-inferiority with a margin of {results.margin:g} at a one-sided alpha of "
+            f"{results.alpha / 2:g}."
+        )
     holm = "The p-values, but not the intervals, were adjusted for these comparisons by Holm's method (Holm, 1979)."
     return sentences(test, holm if len(results.contrasts) > 1 else "", only_described)
 
