@@ -16,6 +16,11 @@ from kneesearch.stats.result_types import Results, SubgroupResult
 from kneesearch.stats.scoring import Scoring
 
 MOST_SUBGROUPS = 12
+ONE_SEED = (
+    "Where a variant has only one seed, the interval covers the choice of patients only. It describes these trained "
+    "models, and training again could give a result outside it. For a verdict, train each variant with three seeds "
+    "or more."
+)
 
 
 def subgroup_names(column: pd.Series) -> pd.Series:
@@ -37,16 +42,18 @@ def subgroup_names(column: pd.Series) -> pd.Series:
 def by_subgroup(whole: Scoring) -> list[SubgroupResult]:
     rows = []
     for column in whole.analysis.subgroups:
-        names = subgroup_names(whole.predictions.images[column])
+        images = whole.predictions.images
+        labels = images.label.map(whole.predictions.classes.__getitem__)
+        names = subgroup_names(labels if column == "label" else images[column])
         for name in sorted(set(names)):
             part = whole.subset((names == name).to_numpy())
-            values, images = part.primary_values(), part.predictions.images
+            values, own = part.primary_values(), part.predictions.images
             rows.append(
                 SubgroupResult(
                     column=column,
                     value=name,
-                    images=len(images),
-                    patients=images.patient.nunique(),
+                    images=len(own),
+                    patients=own.patient.nunique(),
                     variants={variant: part.summary(variant, each) for variant, each in values.items()},
                     contrasts=part.differences(whole.analysis.metric, values),
                 )
@@ -61,8 +68,22 @@ def doubts_about_folds(predictions: Predictions, analysis: Analysis) -> list[str
     if analysis.method == 1:
         return ["the predictions are pooled over cross-validation folds, which share training data"]
     if crossing := int((predictions.images.groupby("patient").fold.nunique() > 1).sum()):
-        return [f"{crossing:,} patient(s) have images in several folds, so they were tested by a model that saw them"]
+        return [
+            f"some patients ({crossing:,}) have images in several folds, so a model was tested on patients that it "
+            "was trained on"
+        ]
     return []
+
+
+def notes_on_seeds(scoring: Scoring) -> list[str]:
+    predictions, notes = scoring.predictions, []
+    in_order = [pairing.contrast for pairing in scoring.pairings if pairing.in_order and pairing.pairs > 1]
+    if in_order:
+        named = some(f"{contrast.variant} against {contrast.reference}" for contrast in in_order)
+        notes.append(f"These variants have no seed in common, so their runs are paired in order of seed: {named}.")
+    if predictions.imported and any(len(runs.seeds) == 1 for runs in predictions.variants.values()):
+        notes.append(ONE_SEED)
+    return notes
 
 
 def analyse(predictions: Predictions, analysis: Analysis, *, primary_only: bool = False) -> Results:
@@ -70,7 +91,7 @@ def analyse(predictions: Predictions, analysis: Analysis, *, primary_only: bool 
     check_primary(analysis.metric, predictions.ordered)
     analysis = replace(analysis, exploratory=[*analysis.exploratory, *doubts_about_folds(predictions, analysis)])
     scoring = Scoring.of(predictions, analysis)
-    names = [analysis.metric] if primary_only else available(predictions.ordered)
+    names = [analysis.metric] if primary_only else available(predictions.ordered, predictions.has_probabilities)
     values: dict[str, dict[str, np.ndarray]] = {metric: {} for metric in names}
     variants = []
     for name in predictions.variants:
@@ -81,14 +102,9 @@ def analyse(predictions: Predictions, analysis: Analysis, *, primary_only: bool 
         if not primary_only:
             variants.append(scoring.variant(name, scores, own))
     counts = np.bincount(predictions.labels, minlength=len(predictions.classes))
-    notes = [
-        f"{p.contrast.variant} against {p.contrast.reference} uses complete pairs only: "
-        f"seed {some(p.unpaired)} lacks a run."
-        for p in scoring.pairings
-        if p.unpaired
-    ]
+    notes = [*predictions.notes, *notes_on_seeds(scoring)]
     if absent := [name for name, count in zip(predictions.classes, counts, strict=True) if not count]:
-        notes.append(f"The test set has no image of {some(absent)}. Averages are over the other classes.")
+        notes.append(f"The test set has no image of class {some(absent)}. Averages use only the other classes.")
     primary = values.pop(analysis.metric)
     return Results(
         metric=analysis.metric,
@@ -98,6 +114,8 @@ def analyse(predictions: Predictions, analysis: Analysis, *, primary_only: bool 
         method=analysis.method,
         folds=scoring.sampling.folds,
         folds_are_sites=scoring.sampling.sites,
+        has_probabilities=predictions.has_probabilities,
+        patient_source=predictions.patient_source,
         classes=predictions.classes,
         ordered=predictions.ordered,
         test_images=len(predictions.images),
