@@ -7,12 +7,13 @@ from typer import Argument, Option
 
 from kneesearch.cli.app import Folder, app
 from kneesearch.errors import InputError
+from kneesearch.report.words import counted
 
 Images = Annotated[list[str], Argument(help="Image files, folders, zips or s3:// prefixes.")]
 Variant = Annotated[str | None, Option(help="[default: the best on validation data]")]
 Seed = Annotated[int | None, Option(help="[default: the mean over all seeds]")]
 Knees = Annotated[Path | None, Option(help="A file that gives the knees' positions, as `audit --knees` writes it.")]
-FindKnees = Annotated[bool, Option(help="Off, the model answers for each image as it is. For your own crops.")]
+FindKnees = Annotated[bool, Option(help="Find and crop the knees. Switch this off if you have cropped the images.")]
 
 
 def say_which(variant: str, runs: int) -> None:
@@ -42,9 +43,9 @@ def predict(
         table = predict_files(model, NewImages(model, images, knees, progress))
     write_csv(table, out)
     counts = table.prediction.value_counts().reindex(model.classes, fill_value=0)
-    print(f"Wrote {out}: {', '.join(f'{count:,} called {name}' for name, count in counts.items())}")
+    print(f"Wrote {out}: {', '.join(f'{count:,} predicted as {name}' for name, count in counts.items())}")
     if errors := table.error.notna().sum():
-        print(f"{errors:,} image(s) have no answer. The column 'error' says why.")
+        print(f"There is no answer for {counted(errors, 'image')}. The column 'error' says why.")
 
 
 @app.command()
@@ -53,7 +54,7 @@ def explain(
     images: Images,
     variant: Variant = None,
     seed: Seed = None,
-    label: Annotated[str | None, Option("--class", help="[default: the class that each image is called]")] = None,
+    label: Annotated[str | None, Option("--class", help="[default: the predicted class]")] = None,
     out: Annotated[Path, Option(help="The folder to write into.")] = Path("explained"),
     whole_film: Annotated[bool, Option("--whole-film", help="Draw on the whole film, and not on each crop.")] = False,
     knees: Knees = None,
@@ -69,7 +70,7 @@ def explain(
     say_which(model.variant, len(model.members))
     with Progress() as progress:
         written = explain_files(model, NewImages(model, images, knees, progress), label, whole_film, out)
-    print(f"Wrote {len(written):,} picture(s) into {out}")
+    print(f"Wrote {counted(len(written), 'picture')} into {out}")
 
 
 @app.command()
@@ -118,16 +119,13 @@ def retrain(
         found = retraining.retrain(Finished.at(folder), variant, seed, fold, data, out, progress)
     printing.show_retrained(found)
     if found.agreement == "close":
-        print(
-            "The new run is not identical, which is normal on a GPU or on another processor. Its validation score "
-            f"is within {found.tolerance:.3f} of the recorded one, as another seed's would be."
-        )
+        print("The new run is not identical. That is normal on a GPU or on another processor.")
     if found.agreement == "different":
         print(
-            f"The validation score differs by more than {found.tolerance:.3f}, which is more than another seed's "
-            "would. Check whether the versions of your libraries or your plug-ins have changed."
+            f"The validation score differs by more than {found.tolerance:.3f}, which is more than two seeds usually "
+            "differ. Check whether the versions of your libraries or your plug-ins have changed."
         )
     if found.restored and found.agreement == "close":
-        print("They are the new weights, so their answers will differ a little from those in the report.")
+        print("The restored weights are the new ones, so their answers will differ a little from those in the report.")
     if found.lost and not found.restored:
-        print("The sweep has lost files of this run. The new ones do not match the rest, so they were not put back.")
+        print("Files of this run are missing. They were not replaced, because the new ones do not match the others.")

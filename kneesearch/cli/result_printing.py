@@ -35,7 +35,7 @@ def show_results(report: Report, page: Path | None) -> None:
     else:
         show_scores(report)
     for warning in prose.warnings(report):
-        say(warning)
+        say_plainly(warning)
     if isinstance(report, SweepReport):
         best = next(variant for variant in report.variants if variant.name == report.best_on_validation)
         score = f"{TITLES[report.metric]} {number(best.validation[report.metric])}"

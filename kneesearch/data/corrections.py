@@ -46,7 +46,9 @@ def read_corrections(path: str | None, images: pd.Series) -> pd.DataFrame:
     for line, image in sheet.image[sheet.image.duplicated()].items():
         raise InputError(f"{path}, line {line}: {image} is listed twice. Keep one line.")
     for line in sheet.index[sheet.copies == "yes"]:
-        raise InputError(f"{path}, line {line}: copies must be no, or a name that all copies of this image share")
+        raise InputError(
+            f"{path}, line {line}: in the column copies, write no, or a name that all copies of this image share"
+        )
     return sheet.set_index("image").reindex(images, fill_value="")
 
 

@@ -33,6 +33,7 @@ class Dataset:
     """The cases that are used, in the order of their contents' digests, which names do not change."""
     folds: list[dict[str, np.ndarray]]
     image_size: int
+    validation_was_mended: bool = False
 
     @property
     def classes(self) -> list[str]:
@@ -136,7 +137,7 @@ def check_readable(checked: Audit, where: str) -> None:
         listed = some((f"{row.image} ({row.error})" for row in unreadable.itertuples()), 3)
         raise InputError(
             f"{where}: {len(unreadable)} of {len(checked.table)} images are unreadable, which is more than "
-            f"{MOST_UNREADABLE:.0%}: {listed}. Mend or remove them; `kneesearch audit` lists them all."
+            f"{MOST_UNREADABLE:.0%}: {listed}. Replace or remove them. `kneesearch audit` lists them all."
         )
 
 
@@ -144,8 +145,8 @@ def check_sides(cases: pd.DataFrame) -> None:
     unknown = [row.image for row in cases.itertuples() if not all(region.side for region in row.regions)]
     if unknown:
         raise InputError(
-            f"preprocess.mirror_left needs the side of every knee, but it is not known for {len(unknown):,} "
-            f"image(s): {some(sorted(unknown), 3)}. Add a column 'side' to your sheet."
+            f"preprocess.mirror_left needs the side of every knee, but it is not known for "
+            f"{some(sorted(unknown), 3)}. Add a column 'side' to your sheet."
         )
 
 
@@ -155,7 +156,7 @@ def load_dataset(data: Data, progress: Progress, subgroups: list[str] | None = N
     check_readable(checked, data.path)
     table = checked.kept.sort_values(["pixels", "part", "image"], ignore_index=True)
     if lost := [name for name in checked.listing.classes if name not in set(table.label)]:
-        raise InputError(f"{data.path}: every image of {some(lost)} is left out; `kneesearch audit` says why")
+        raise InputError(f"{data.path}: every image of {some(lost)} is left out. `kneesearch audit` says why.")
     # Patients who share a radiograph are one patient to the statistics too.
     by_name = table.sort_values(["known", "patient"], ascending=[False, True])
     table["patient"] = by_name.groupby("group").patient.transform("first")
@@ -164,8 +165,8 @@ def load_dataset(data: Data, progress: Progress, subgroups: list[str] | None = N
     for fold in folds:
         if empty := [name for name, rows in fold.items() if not len(rows)]:
             raise InputError(
-                f"{data.path}: no image is left for {some(empty)}; `kneesearch audit` says why. "
-                "To split anew by patient, set data.split to [0.7, 0.1, 0.2]."
+                f"{data.path}: no image is left for {some(empty)}. `kneesearch audit` says why. "
+                "To make a new split by patient, set data.split to [0.7, 0.1, 0.2]."
             )
         if unseen := set(checked.listing.classes) - set(table.label.iloc[fold["train"]]):
             raise InputError(f"{data.path}: the training set has no image of {some(sorted(unseen))}")

@@ -22,7 +22,7 @@ class Decoded:
 
 def check_pixels(count: int) -> None:
     if count > MAX_PIXELS:
-        raise ValueError(f"its {count:,} pixels pass the limit of {MAX_PIXELS:,}")
+        raise ValueError(f"it has {count:,} pixels, which is more than the limit of {MAX_PIXELS:,}")
 
 
 def stretch(values: np.ndarray) -> np.ndarray:

@@ -71,7 +71,7 @@ def decode(source: Path | bytes) -> Decoded:
     except PIL.Image.UnidentifiedImageError:
         raise ValueError("it is not a PNG, JPEG, TIFF, BMP or DICOM file") from None
     except PIL.Image.DecompressionBombError:
-        raise ValueError(f"its pixels pass the limit of {MAX_PIXELS:,}") from None
+        raise ValueError(f"it has more pixels than the limit of {MAX_PIXELS:,}") from None
     except Exception as error:  # Decoders raise all kinds of errors on damaged files.
         raise ValueError(getattr(error, "strerror", None) or str(error)) from error
 

@@ -37,7 +37,9 @@ def by_knee(rows: pd.DataFrame) -> pd.DataFrame:
     """With the column `knee`. What a row says of a whole film is repeated for each knee that has its own row."""
     boxed = rows[(rows.box != "") & (rows.side == "")]
     order = boxed.box.map(lambda box: tuple(map(float, box.split())))
-    numbers = order.groupby(boxed.image).transform(lambda own: pd.factorize(own, sort=True)[0] + 1).map(str)
+    numbers = (
+        order.groupby(boxed.image).transform(lambda own: pd.factorize(own, sort=True)[0] + 1).map(str).astype(object)
+    )
     knee = rows.side.where(rows.side != "", numbers.reindex(rows.index, fill_value="")).astype(object)
     several = knee.where(knee != "").groupby(rows.image).transform("nunique") > 1
     rows = rows.assign(knee=knee.where(several, ""))
@@ -79,7 +81,8 @@ def class_folders(root: Path, images: list[str], data: Data) -> pd.DataFrame | I
         return error
     if len({label_key(label) for label in table.label} - {""}) < 2:
         return InputError(
-            f"data.path: {data.path}: found fewer than two class folders. Use one folder a class, or a manifest."
+            f"data.path: {data.path}: found fewer than two class folders. Use one folder for each class, or a sheet "
+            "with the labels."
         )
     return table
 
@@ -87,7 +90,7 @@ def class_folders(root: Path, images: list[str], data: Data) -> pd.DataFrame | I
 def read_layout(data: Data, subgroups: list[str]) -> Layout:
     path = local_path(data.path)
     if path.is_file() and path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"data.path: {path} is no folder, zip or manifest ({', '.join(SUFFIXES)})")
+        raise InputError(f"data.path: {path} is not a folder, zip or manifest ({', '.join(SUFFIXES)})")
     root = path.parent if path.is_file() else path
     images, others = walk(root)
     if not images and not path.is_file():

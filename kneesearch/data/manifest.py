@@ -82,7 +82,7 @@ def read_manifest(
     if found.by_patient:
         conclusions.append(
             f"{path.name} names no files, so its rows were matched to them by patient and side: line {first.name} is "
-            f"{first.image}. {len(unmatched):,} row(s) have no image."
+            f"{first.image}. Rows without an image: {len(unmatched):,}."
         )
     return Manifest(sheet, table, [] if found.by_patient else list(cells[found.header][unmatched]), conclusions)
 
@@ -116,4 +116,4 @@ def once_each(table: pd.DataFrame, sheet: Sheet, used: set[str | None], by_knee:
             f"They differ in {header} ({some(values[lines])}). Keep one, or choose the rows to use, as in "
             f'--set "data.where.{header}={values.mode()[0].partition(":")[0]}".'
         )
-    raise InputError(f"{sheet.path}, lines {some(lines)}: they say different things of {first.image}. {fix}")
+    raise InputError(f"{sheet.path}, lines {some(lines)}: these lines disagree about {first.image}. {fix}")

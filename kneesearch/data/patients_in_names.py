@@ -121,7 +121,7 @@ def patients_in_names(images: pd.Series, labels: pd.Series, splits: pd.Series) -
     if again.mean() > 2 * ENOUGH_REPEATS and (again.sum() > 10):
         raise InputError(
             f"data: many names, such as {images[again].iloc[0]}, are in several of the given splits. They could be "
-            f"the same patients, or each split could count its own. {FIX}"
+            f"the same patients, or each split could have its own numbering. {FIX}"
         )
     first_names = dict(zip(ids[::-1], names[::-1], strict=True))
     return ids.map({id_: as_spelled(id_, name) for id_, name in first_names.items() if id_} | {"": ""})

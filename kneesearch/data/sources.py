@@ -67,7 +67,7 @@ def unzip(path: Path) -> Path:
     try:
         return cached(file_digest(path), fill)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(f"{path}: cannot be unpacked ({error}). Fetch it again or unpack it.") from None
+        raise InputError(f"{path}: cannot be unpacked ({error}). Download it again, or unpack it yourself.") from None
 
 
 def download(url: str) -> Path:

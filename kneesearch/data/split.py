@@ -25,7 +25,7 @@ def assign(table: pd.DataFrame, shares: dict[str, float], seed: int) -> pd.Serie
     for name, patients in zip(classes, (counts > 0).sum(0), strict=True):
         if patients < len(shares):
             raise InputError(
-                f"data: the class '{name}' has {patients} patient(s) to split over {', '.join(shares)}. "
+                f"data: the class '{name}' needs a patient for each of {', '.join(shares)}, but has only {patients}. "
                 "Add images, or merge it with another class in data.classes."
             )
     totals = counts.sum(0)
@@ -61,7 +61,7 @@ def complete_split(table: pd.DataFrame, data: Data) -> pd.Series:
     given = set(split) - {""}
     if any(name.startswith("fold") for name in given):
         if len(given) < 2 or (isinstance(data.folds, int) and data.folds != len(given)):
-            raise InputError(f"data.split: the file has {len(given)} fold(s), not {data.folds or 'several'}")
+            raise InputError(f"data.split: the file must have {data.folds or 'several'} folds, but it has {len(given)}")
         return split
     if data.folds:
         if data.split:

@@ -1,5 +1,6 @@
 """The checks that come before any training. Most specs need no torch for them."""
 
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -108,8 +109,7 @@ def prepare(spec: Spec, folder: Path, progress: Progress, method: int = METHOD) 
     data = spec.data if method > 1 else spec.data.without_default_cropping()
     dataset = load_dataset(data, progress, spec.report.subgroups)
     if method > 1 and (mended := with_usable_validation(dataset, spec.data.seed)) is not dataset:
-        progress.say("The validation set was too small to choose between models, so it got some training patients.")
-        dataset = mended
+        dataset = replace(mended, validation_was_mended=True)
     check_models(spec)
     plan = Plan(spec, dataset, folder, method)
     check_order(plan)

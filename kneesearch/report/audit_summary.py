@@ -3,7 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 from kneesearch.progress import Progress
+from kneesearch.report.numbers import count
 from kneesearch.report.table import Table
+from kneesearch.report.words import counted, listed
 
 if TYPE_CHECKING:
     from kneesearch.data.audit import Audit
@@ -12,22 +14,22 @@ if TYPE_CHECKING:
 LARGE_LOSS = 0.1
 NOT_IMAGES_OF_THE_SET = ("in auto_test", "file is missing")
 SKIPPED = (
-    "The search for turned, zoomed and cropped copies was skipped (--quick, or data.warped_copies is off). "
+    "The search for rotated, zoomed and cropped copies was skipped (--quick, or data.warped_copies is off). "
     "Such copies may still lie in different splits."
 )
 
 
 def large_loss(audit: dict[str, Any]) -> list[str]:
     """A sentence if more than a tenth of the images are left out, and otherwise none."""
-    reasons = {why: count for why, count in audit["exclusions"].items() if why not in NOT_IMAGES_OF_THE_SET}
+    reasons = {why: amount for why, amount in audit["exclusions"].items() if why not in NOT_IMAGES_OF_THE_SET}
     lost = sum(reasons.values())
     total = lost + audit["kept"]
     if lost <= LARGE_LOSS * total:
         return []
-    listed = "; ".join(f"{why}: {count:,}" for why, count in sorted(reasons.items(), key=lambda item: -item[1]))
+    causes = "; ".join(f"{why}: {amount:,}" for why, amount in sorted(reasons.items(), key=lambda item: -item[1]))
     return [
-        f"The audit leaves out {lost:,} of the {total:,} images, which is {lost / total:.0%} ({listed}). "
-        "`kneesearch audit` shows them. Its options --findings and --knees write files in which you can overrule it."
+        f"The audit leaves out {lost:,} of the {total:,} images, which is {lost / total:.0%} ({causes}). "
+        "`kneesearch audit` shows them. To correct its decisions, use its options --findings and --knees."
     ]
 
 
@@ -36,32 +38,41 @@ def audit_warnings(audit: dict[str, Any]) -> list[str]:
     found = large_loss(audit)
     if audit["synthetic"]:
         found.append("Synthetic data: these images are generated phantoms, and say nothing about real knees.")
-    if count := audit["images_without_patient"]:
+    if unknown := audit["images_without_patient"]:
         found.append(
-            f"Patient separation could not be verified: {count:,} image(s) name no patient, so each group of "
-            "copies counts as one. Two knees of one person may lie in different splits."
+            f"The patient is not known for {counted(unknown, 'image')}. Each such image, with its copies, counts as "
+            "one patient, so two images of one person may lie in different splits."
         )
-    if count := audit["disputed_test_labels"]:
-        found.append(f"{count:,} test image(s) have a copy with another label. They stay in the test set.")
-    found += [
-        f"Shortcut: {shortcut['feature']} alone predicts the class with a balanced accuracy of "
-        f"{shortcut['balanced_accuracy']:.2f}, where chance is {shortcut['chance']:.2f}."
-        for shortcut in audit["shortcuts"]
-    ]
+    if disputed := audit["disputed_test_labels"]:
+        found.append(f"The test set keeps {counted(disputed, 'image')} for which a copy has another label.")
+    if shortcuts := audit["shortcuts"]:
+        scores = listed(f"{each['balanced_accuracy']:.2f} from {each['feature']} alone" for each in shortcuts)
+        found.append(
+            f"Shortcut: the class can be guessed without seeing any bone. The balanced accuracy is {scores}, where "
+            f"chance gives {shortcuts[0]['chance']:.2f}. A model may learn this in place of the anatomy."
+        )
     return found
+
+
+def has_rows_for_knees(audit: dict[str, Any]) -> bool:
+    """Whether some film counts as two images, since each of its knees has its own label."""
+    cropped = audit.get("cropped")
+    return cropped is not None and cropped["knees"] - cropped["cases_of_two_knees"] > cropped["films"]
 
 
 def framing_sentences(audit: dict[str, Any]) -> list[str]:
     """What was done to whole films. There is nothing to say of a set of crops."""
     if not (cropped := audit.get("cropped")):
         return []
-    found = [f"A detector found {cropped['knees']:,} knee(s) in {cropped['films']:,} whole film(s)."]
-    if count := cropped["corrected_films"]:
-        found.append(f"In {count:,} of these films, a file of corrections gave the knees' positions.")
-    if count := cropped["cases_of_two_knees"]:
+    found = [f"The detector found {counted(cropped['knees'], 'knee')} in {counted(cropped['films'], 'whole film')}."]
+    if corrected := cropped["corrected_films"]:
+        found.append(f"In {corrected:,} of these films, the knees' positions come from your file of knees.")
+    if has_rows_for_knees(audit):
+        found.append("Where each knee of a film has its own label, each knee counts as one image.")
+    if pairs := cropped["cases_of_two_knees"]:
         found.append(
-            f"{count:,} film(s) show both knees but have one label. Each counts as one case, with the mean of its "
-            "two knees' probabilities."
+            f"In {counted(pairs, 'film')}, two knees share one label. Such a film counts as one image, and its "
+            "probabilities are the mean of its two knees."
         )
     return found
 
@@ -70,19 +81,19 @@ def audit_table(summary: dict[str, Any]) -> Table:
     counts = {
         "images": summary["images"],
         "patients": summary["patients"],
-        "images that name no patient": summary["images_without_patient"],
+        "images whose patient is not known": summary["images_without_patient"],
         "groups of copies": summary["duplicate_groups"],
         "groups of copies with different labels": summary["label_conflicts"],
-        "disputed test labels": summary["disputed_test_labels"],
-        "patients or copies that cross the given splits": summary["leaks"],
+        "test images whose copy has another label": summary["disputed_test_labels"],
+        "patients or copies in several of the given splits": summary["leaks"],
         "inverted images": summary["negatives"],
         "blank images": summary["blank"],
         "unreadable files": summary["unreadable"],
         "shortcuts": len(summary["shortcuts"]),
-        **{f"left out: {reason}": count for reason, count in summary["exclusions"].items()},
+        **{f"left out: {reason}": amount for reason, amount in summary["exclusions"].items()},
         "images used": summary["kept"],
     }
-    return Table("The data audit.", ["finding", "count"], [[name, f"{count:,}"] for name, count in counts.items()])
+    return Table("The data audit.", ["finding", "count"], [[name, count(value)] for name, value in counts.items()])
 
 
 def describe_data(found: "Audit", splits: str = "") -> list[str]:
@@ -93,7 +104,7 @@ def describe_data(found: "Audit", splits: str = "") -> list[str]:
         *loss,
         f"{'Synthetic data' if audit['synthetic'] else 'Data'}: {audit['kept']:,} images of "
         f"{audit['kept_patients']:,} patients{splits}; classes {', '.join(audit['classes'])}",
-        *(f"Left out: {count:,} image(s), {reason}" for reason, count in audit["exclusions"].items()),
+        *(f"Left out: {counted(amount, 'image')} ({reason})" for reason, amount in audit["exclusions"].items()),
         *found.conclusions,
         *framing_sentences(audit),
         *audit["notes"],
@@ -103,6 +114,11 @@ def describe_data(found: "Audit", splits: str = "") -> list[str]:
 
 def announce_dataset(dataset: "Dataset", progress: Progress) -> None:
     """Tell the user which images a sweep uses."""
-    splits = ", ".join(f"{count:,} {name}" for name, count in dataset.table.split.value_counts().items())
+    splits = ", ".join(f"{size:,} {name}" for name, size in dataset.table.split.value_counts().items())
     for line in describe_data(dataset.audit, f" ({splits})"):
         progress.say(line)
+    if dataset.validation_was_mended:
+        progress.say(
+            "The validation set had too few patients or classes to choose between models, so some patients were "
+            "moved into it from the training set."
+        )

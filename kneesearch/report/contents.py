@@ -15,7 +15,7 @@ from kneesearch.report.verdicts import VerdictGroup, advice, summary, verdict_gr
 from kneesearch.report.words import counted
 
 SECTIONS = {
-    "Ablation table": ["ablation", *CONTRAST_TABLES, "missing_runs"],
+    "Ablation table": ["ablation", *CONTRAST_TABLES, "controls", "missing_runs"],
     "More statistics": ["power", "papers_method", "all_metrics", "other_contrasts"],
     "Classes": ["roc_and_calibration", "per_class", "endpoints", "confusion"],
     "Subgroups": ["subgroups", "subgroup_contrasts"],

@@ -1,63 +1,113 @@
-"""How much of the score needs no knee, in plain sentences."""
+"""How much of the score needs no knee, in plain sentences and as a table."""
+
+from typing import TypeVar
 
 from kneesearch.errors import some
-from kneesearch.report.kinds import SweepReport
-from kneesearch.report.numbers import absent, level, number, with_interval
+from kneesearch.report.audit_summary import audit_warnings
+from kneesearch.report.kinds import EvaluationReport, SweepReport, TestedReport, TuningReport
+from kneesearch.report.numbers import NOT_TESTED, absent, difference, level, number, p_value, pair, with_interval
+from kneesearch.report.table import Table
+from kneesearch.report.verdicts import is_tested
+from kneesearch.report.words import sentences
+from kneesearch.spec.designs import HIDDEN_KNEE
 from kneesearch.stats.names import MIN_SEEDS, TITLES, direction
 from kneesearch.stats.result_types import VariantResult
 
 MOST_NAMED = 12
+ANSWERS = {"helps": "yes", "hurts": "no, worse", "descriptive": "not tested"}
+Controlled = EvaluationReport | SweepReport
+Tested = TypeVar("Tested", bound=TestedReport)
 
 
-def scored(result: VariantResult, report: SweepReport) -> str:
-    value = with_interval(result.metrics[report.metric], report.metric)
+def without_control(report: Tested) -> Tested:
+    """The control is meant to learn nothing, so that is no reason for a warning."""
+    return report.model_copy(update={"variants": [each for each in report.variants if each.name != HIDDEN_KNEE]})
+
+
+def scored(result: VariantResult, report: Controlled) -> str:
+    value = with_interval(result.metrics[report.metric], report.metric).typeset
     return f"the {TITLES[report.metric]} is {value.replace('(', f'({level(report)} ')}"
 
 
-def who_beats(control: str, report: SweepReport) -> str:
+def who_beats(control: str, report: Controlled) -> str:
     rows = [row for row in report.controls.contrasts if row.reference == control]
     better = [row.variant for row in rows if row.verdict == "helps"]
-    worse = [row.variant for row in rows if row.verdict == "hurts"]
-    untested = [row.variant for row in rows if row.verdict == "descriptive"]
-    if rows and len(better) == len(rows):
-        return "Every variant beats this."
+    untested = [row.variant for row in rows if not is_tested(row)]
+    if len(better) == len(rows):
+        return "Every variant is clearly better than this."
+    if len(untested) == len(rows):
+        return "There are too few seeds or patients to test whether a variant is better than this."
+    if not (better or untested):
+        return "No variant is clearly better than this."
     groups = {
-        "Better than this": better,
-        "Worse than this": worse,
-        "Not shown to be better than this": [r.variant for r in rows if r.variant not in (*better, *worse, *untested)],
-        "Too few seeds or differing patients for a test": untested,
+        "These variants are clearly better than this": better,
+        "These variants are not clearly better": [r.variant for r in rows if r.variant not in (*better, *untested)],
+        "These variants could not be tested": untested,
     }
     return " ".join(f"{title}: {some(names, MOST_NAMED)}." for title, names in groups.items() if names)
 
 
-def share_without_knee(hidden: VariantResult, main: VariantResult, report: SweepReport) -> str:
+def share_without_knee(hidden: VariantResult, main: VariantResult, report: Controlled) -> str:
     """Each model's gain is counted from its own chance level, since that depends on which classes it prefers."""
     sign, chance = direction(report.metric), report.controls.by_chance
     own, whole = hidden.metrics[report.metric], main.metrics[report.metric]
     gain, whole_gain = sign * (own.mean - chance[hidden.name]), sign * (whole.mean - chance[main.name])
-    guessing = f"guessing ({number(chance[hidden.name])})"
+    guessing = f"Guessing gives {number(chance[hidden.name], '.2f')}"
     worst = own.ci_low if sign > 0 else own.ci_high
     if len(hidden.seeds) < MIN_SEEDS or absent(worst):
-        return f"There are too few seeds to tell whether that is better than {guessing}."
+        return f"{guessing}, but there are too few seeds to tell whether the control is better than that."
     if sign * (worst - chance[hidden.name]) <= 0:
-        return f"That is not shown to be better than {guessing}, so there is no sign that the score needs no knee."
+        return f"{guessing}. The control is not clearly better than that, so it shows no sign of a shortcut."
     if gain >= whole_gain:
-        return f"That is better than {guessing}, and the whole score of {main.name} can be reached without the knee."
-    return f"So about {gain / whole_gain:.0%} of what {main.name} gains over {guessing} can be had without the knee."
+        return f"{guessing}, so the whole score of {main.name} can be reached without the knee."
+    return f"{guessing}, so about {gain / whole_gain:.0%} of the gain over guessing can be reached without the knee."
 
 
-def control_sentences(report: SweepReport) -> list[str]:
+def control_sentences(report: Controlled) -> list[str]:
     controls, results = report.controls, {variant.name: variant for variant in report.variants}
     found = [
-        f"From {shortcut.name}, without any bone, {scored(shortcut, report)} on the same test patients. "
-        + who_beats(shortcut.name, report)
+        f"Shortcut: from {shortcut.name}, without seeing any bone, {scored(shortcut, report)} on the same test "
+        f"patients. {who_beats(shortcut.name, report)}"
         for shortcut in controls.shortcuts
     ]
-    if controls.hidden_knee and controls.main:
-        hidden, main = results[controls.hidden_knee], results[controls.main]
+    if controls.main:
+        hidden, main = results[HIDDEN_KNEE], results[controls.main]
         found.append(
-            f"On the films with the knee hidden, {scored(hidden, report)}, while {main.name} has "
-            f"{number(main.metrics[report.metric].mean)}. {share_without_knee(hidden, main, report)} "
-            + who_beats(hidden.name, report)
+            sentences(
+                f"With the knee hidden, {scored(hidden, report)}.",
+                who_beats(hidden.name, report),
+                f"The variant {main.name} has {number(main.metrics[report.metric].mean).typeset}.",
+                share_without_knee(hidden, main, report),
+            )
         )
     return found
+
+
+def data_warnings(report: Controlled | TuningReport) -> list[str]:
+    """The audit's warnings. A shortcut's test score takes the place of the audit's own estimate."""
+    if isinstance(report, TuningReport):
+        return audit_warnings(report.audit)
+    audit = report.audit | ({"shortcuts": []} if report.controls.shortcuts else {})
+    return audit_warnings(audit) + control_sentences(report)
+
+
+def controls_table(report: Controlled) -> Table:
+    rows = [
+        [
+            *pair(row),
+            *difference(row),
+            p_value(row.p_adjusted) if is_tested(row) else NOT_TESTED,
+            ANSWERS.get(row.verdict, "not clearly"),
+        ]
+        for row in report.controls.contrasts
+    ]
+    caption = sentences(
+        f"Each difference is the variant's {TITLES[report.metric]} minus that of a control that sees no knee.",
+        "A shortcut, such as the image size alone, is a random forest that is given only this information."
+        if report.controls.shortcuts
+        else "",
+        f'The control "{HIDDEN_KNEE}" sees the whole film, with each knee covered.' if report.controls.main else "",
+        "The p-values are adjusted by Holm's method, separately for each control.",
+    )
+    header = ["variant", "control", "difference", level(report), "p", "is the variant better?"]
+    return Table(caption, header, rows, title="Variants against the controls that see no knee")

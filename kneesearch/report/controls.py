@@ -4,10 +4,12 @@ These contrasts are not among the declared ones, so they take no power from them
 for Holm's correction.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel
 
 from kneesearch.spec.designs import HIDDEN_KNEE, main_variant
@@ -16,20 +18,16 @@ from kneesearch.stats.metrics import Scores
 from kneesearch.stats.predictions import Predictions, load_predictions
 from kneesearch.stats.result_types import ContrastResult, Number, VariantResult
 from kneesearch.stats.results import analyse
-from kneesearch.tracking.description import Description
-from kneesearch.tracking.reading import Logged
 
 SHUFFLES = 100
 
 
 class Controls(BaseModel):
-    hidden_knee: str | None = None
-    """The name of the control variant, if it has a finished run."""
+    shortcuts: list[VariantResult] = []
     main: str | None = None
-    """The variant that it repeats without the knee."""
+    """The variant that the control repeats with the knee hidden, if both have a finished run."""
     by_chance: dict[str, Number] = {}
     """For these two, the primary metric that their answers get when they are given to the images at random."""
-    shortcuts: list[VariantResult] = []
     contrasts: list[ContrastResult] = []
     """Each variant against each shortcut and against the control."""
 
@@ -46,20 +44,25 @@ def against(control: str, variants: list[str], predictions: Predictions, analysi
     return analyse(predictions, replace(analysis, contrasts=contrasts), primary_only=True).contrasts
 
 
-def controls_of(logged: Logged, predictions: Predictions) -> Controls:
-    described, controls = Description.model_validate(logged.description), Controls()
-    analysis = replace(described.analysis, contrasts=[], subgroups=[], hypothesis="difference")
-    variants = [name for name in predictions.variants if name not in (HIDDEN_KNEE, *described.training_shares)]
-    if logged.shortcuts is not None:
-        shortcuts = load_predictions(logged.shortcuts, predictions.ordered)
-        controls.shortcuts = analyse(shortcuts, analysis).variants
-        together = replace(predictions, variants=predictions.variants | shortcuts.variants)
-        for name in shortcuts.variants if variants else []:
+def controls_of(
+    predictions: Predictions,
+    analysis: Analysis,
+    planned: list[str],
+    reference: str | None,
+    training_shares: Collection[str],
+    shortcuts: pd.DataFrame | None = None,
+) -> Controls:
+    """`planned` are the names of all variants, and `shortcuts` is a table of the shortcuts' predictions."""
+    controls, main = Controls(), main_variant(reference, planned)
+    analysis = replace(analysis, contrasts=[], subgroups=[], hypothesis="difference")
+    variants = [name for name in predictions.variants if name not in (HIDDEN_KNEE, *training_shares)]
+    if shortcuts is not None and variants:
+        guesses = load_predictions(shortcuts, predictions.ordered)
+        controls.shortcuts = analyse(guesses, analysis).variants
+        together = replace(predictions, variants=predictions.variants | guesses.variants)
+        for name in guesses.variants:
             controls.contrasts += against(name, variants, together, analysis)
-    main = main_variant(described.spec["report"]["reference"], [each.name for each in described.variants])
-    if any(each.name == HIDDEN_KNEE and each.settings.get("preprocess.hide_knee") for each in described.variants):
-        controls.hidden_knee = HIDDEN_KNEE if HIDDEN_KNEE in predictions.variants else None
-    if controls.hidden_knee and main in variants:
+    if HIDDEN_KNEE in predictions.variants and main in variants:
         controls.main = main
         controls.by_chance = {name: by_chance(predictions, name, analysis.metric) for name in (HIDDEN_KNEE, main)}
         controls.contrasts += against(HIDDEN_KNEE, variants, predictions, analysis)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from kneesearch.errors import InputError
+from kneesearch.report.controls import Controls
 from kneesearch.stats.result_types import FORMAT, ContrastResult, Number, Results, Summary, VariantResult
 from kneesearch.storage.files import read_json
 from kneesearch.tracking.description import Failure, SweepFacts, Trial, VariantDescription
@@ -27,6 +28,7 @@ class EvaluationReport(Results):
     synthetic: bool
     external: Literal[True] = True
     audit: dict[str, Any]
+    controls: Controls = Controls()
 
 
 class RunRow(BaseModel):
@@ -91,6 +93,7 @@ class SweepReport(SweepRecord, Results):
     kind: Literal["sweep"] = "sweep"
     variants: list[SweepVariant]  # type: ignore[assignment]
     best_on_validation: str
+    controls: Controls = Controls()
     without_runs: list[VariantDescription] = Field(default_factory=list)
     """The variants that have no test score, as none of their runs has finished."""
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from kneesearch.errors import some
-from kneesearch.report.audit_summary import audit_warnings
+from kneesearch.report.control_sentences import data_warnings, without_control
 from kneesearch.report.kinds import ComparisonReport, Report, SweepReport, TuningReport
 from kneesearch.report.numbers import absent
 from kneesearch.report.words import counted, listed
@@ -79,14 +79,15 @@ def edge_warning(report: SweepReport | TuningReport) -> str:
 
 
 def warnings(report: Report) -> list[str]:
-    found = [] if isinstance(report, ComparisonReport) else audit_warnings(report.audit)
+    found = [] if isinstance(report, ComparisonReport) else data_warnings(report)
     if report.exploratory:
         found.append(
             f"All verdicts are exploratory, because {listed(report.exploratory)}. An exploratory verdict can suggest "
             "an effect, but cannot confirm it."
         )
     if not isinstance(report, TuningReport):
-        found += [chance_warning(report), rare_class_warning(report), unpaired_warning(report)]
+        studied = without_control(report)
+        found += [chance_warning(studied), rare_class_warning(studied), unpaired_warning(report)]
     if isinstance(report, SweepReport | TuningReport):
         found.append(edge_warning(report))
     return list(dict.fromkeys(filter(None, found + report.notes)))

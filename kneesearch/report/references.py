@@ -5,6 +5,7 @@ REFERENCES = {
     "optimization framework. Proceedings of KDD, 2019.",
     "Bergstra et al., 2011": "Bergstra J, Bardenet R, Bengio Y, Kégl B. Algorithms for hyper-parameter optimization. "
     "Advances in Neural Information Processing Systems 24, 2011.",
+    "Breiman, 2001": "Breiman L. Random forests. Machine Learning 2001;45(1):5-32.",
     "Cho et al., 2014": "Cho K, van Merriënboer B, Gulcehre C, et al. Learning phrase representations using RNN "
     "encoder-decoder for statistical machine translation. Proceedings of EMNLP, 2014.",
     "Cohen, 1968": "Cohen J. Weighted kappa: nominal scale agreement with provision for scaled disagreement or partial "

@@ -60,7 +60,7 @@ def write_starter_spec(found: Audit, data: Data, path: Path) -> None:
     given = data.model_dump(mode="json", exclude_defaults=True, exclude={"path", "classes"})
     given |= {key: seen_from(path, given[key]) for key in FILE_KEYS if isinstance(given.get(key), str)}
     if kept.empty:
-        raise InputError(f"{data.path}: every image is left out; `kneesearch audit` says why")
+        raise InputError(f"{data.path}: every image is left out. `kneesearch audit` says why.")
     with atomic(path) as scratch:
         text = render(
             "spec.yaml",

@@ -8,8 +8,10 @@ from typing import Any
 import pandas as pd
 
 from kneesearch.errors import some
+from kneesearch.report.controls import controls_of
 from kneesearch.report.kinds import RunRow, SweepRecord, SweepReport, SweepVariant, TuningReport
 from kneesearch.report.words import counted
+from kneesearch.spec.designs import without_hidden_knee
 from kneesearch.stats.names import direction
 from kneesearch.stats.predictions import Predictions, load_predictions
 from kneesearch.stats.result_types import VariantResult
@@ -125,16 +127,18 @@ def sweep_results(logged: Logged, predictions: Predictions) -> SweepReport:
         reasons.append(SCORED_BEFORE)
     if any(not run.error for run in record.missing):
         reasons.append("the sweep is unfinished")
-    results = analyse(predictions, replace(described.analysis, exploratory=reasons))
+    results = analyse(predictions, analysis := replace(described.analysis, exploratory=reasons))
 
     by_name = {variant.name: variant for variant in described.variants}
     variants = [sweep_variant(variant, by_name[variant.name], runs) for variant in results.variants]
     notes = [*missing_notes(record.missing), *results.notes]
     if diverged := [f"{run['variant']} seed {run['seed']}" for run in runs if run.get("diverged")]:
         notes.append(f"Training diverged in these runs, so their best earlier epoch is used: {some(diverged)}.")
-    best = max(variants, key=lambda variant: direction(record.metric) * variant.validation[record.metric])
+    merits = {variant.name: direction(record.metric) * variant.validation[record.metric] for variant in variants}
+    design = list(by_name), described.spec["report"]["reference"], described.training_shares
     return SweepReport(
         **dict(results) | dict(record) | {"variants": variants, "notes": notes + trial_notes(record.trials)},
-        best_on_validation=best.name,
+        best_on_validation=max(without_hidden_knee(list(merits)), key=merits.__getitem__),
+        controls=controls_of(predictions, analysis, *design, logged.shortcuts),
         without_runs=[variant for variant in described.variants if variant.name not in predictions.variants],
     )

@@ -8,6 +8,7 @@ from kneesearch.report import exploratory_tables as exploratory
 from kneesearch.report import sweep_tables
 from kneesearch.report.audit_summary import audit_table
 from kneesearch.report.changes import KINDS, in_place_of, named_contrasts
+from kneesearch.report.control_sentences import controls_table
 from kneesearch.report.kinds import ComparisonReport, Report, SweepReport, TestedReport, TuningReport
 from kneesearch.report.limits import sources_of_chance
 from kneesearch.report.numbers import NOT_TESTED, count, difference, level, number, p_value, pair, with_interval
@@ -81,6 +82,7 @@ def ablation(report: TestedReport) -> Table:
     scores = [(variant.name, len(variant.seeds), variant.metrics) for variant in report.variants]
     if isinstance(report, SweepReport):
         scores += [(variant.name, 0, dict.fromkeys(TITLES, NO_SCORE)) for variant in report.without_runs]
+        scores += [(shortcut.name, len(shortcut.seeds), shortcut.metrics) for shortcut in report.controls.shortcuts]
     headers, key, abbreviations = list(columns), "", {}
     if len(headers) > 1 and len("".join(headers)) > LONGEST_COMPONENT_HEADERS:
         abbreviations, headers = dict(enumerate(columns, 1)), list(ascii_uppercase[: len(columns)])
@@ -142,6 +144,8 @@ def make_tables(report: Report) -> dict[str, Table]:
             "splits": sweep_tables.splits(report),
             "missing_runs": sweep_tables.missing_runs(report),
         }
+    if not isinstance(report, ComparisonReport | TuningReport):
+        tables["controls"] = controls_table(report)
     if not isinstance(report, ComparisonReport):
         tables["audit"] = replace(audit_table(report.audit), title="Checks of the data")
     return {name: table for name, table in tables.items() if table.rows}

@@ -46,8 +46,6 @@ class Design:
 
     def add_hidden_knee_control(self) -> None:
         """It is the main variant on whole films without their knees, and takes part in no declared contrast."""
-        if HIDDEN_KNEE in self.names:
-            raise InputError(f"ablation: the name '{HIDDEN_KNEE}' is that of a control. Rename your variant.")
         model = self.variants[self.ensembles.get(self.main, [self.main])[0]]
         changes = {"preprocess.hide_knee": True, "preprocess.crop_knee": False, "preprocess.joint_crop": False}
         fixed = model.fixed | {*changes, "preprocess.field_of_view"}
@@ -65,6 +63,11 @@ class Design:
 def main_variant(reference: str | None, variants: list[str]) -> str:
     """The one that baselines and controls are compared with."""
     return reference or (FULL if FULL in variants else variants[0])
+
+
+def without_hidden_knee(variants: list[str]) -> list[str]:
+    """Those that can be the best variant. The control can only while no other has a run."""
+    return [name for name in variants if name != HIDDEN_KNEE] or variants
 
 
 def is_dotted(key: str) -> bool:
@@ -169,7 +172,7 @@ class Designer:
 
     def search(self) -> None:
         if self.spec.tune is None or len(self.kinds) > 1 or not self.design.components:
-            raise ValueError("'search' needs components and a tune section, and no other design beside it")
+            raise ValueError("'search' needs components and a tune section, and cannot be combined with another design")
         count = min(self.spec.ablation.finalists, self.spec.tune.trials_per_variant, 2 ** len(self.design.components))
         for rank in range(count):
             self.add(f"finalist_{rank + 1}", dict.fromkeys(self.design.components, True), rank)
@@ -207,6 +210,8 @@ class Designer:
                 for variant, reference in report.contrasts:
                     self.compare(variant, reference)
         self.add_training_shares()
+        if HIDDEN_KNEE in design.names:
+            raise InputError(f"ablation: the name '{HIDDEN_KNEE}' is reserved for a control. Rename your variant.")
         self.check_space()
         return design
 
@@ -217,7 +222,9 @@ class Designer:
             with input_errors("ablation.same_size_controls"):
                 others = [other for other in variants if other != main]
                 if name not in others or main not in variants:
-                    raise ValueError(f"'{name}' is no variant to compare with '{main}'. {suggest(name, others)}")
+                    raise ValueError(
+                        f"'{name}' is not a variant that can be compared with '{main}'. {suggest(name, others)}"
+                    )
                 widths = FAMILIES.get(variants[name].settings.model["family"], ModelOptions).widths_to_scale
                 if not widths or variants[name].finalist is not None:
                     raise ValueError(f"'{name}' cannot be widened. Declare a wider model in ablation.baselines.")
@@ -254,7 +261,9 @@ class Designer:
                         raise ValueError(f"depends on {name}, so list it after {name}")
                 tuned = [each for each in variants if key in space_for(space, each.settings, each.fixed)]
                 if not tuned:
-                    raise ValueError("no variant would tune it: each fixes it or fails its 'when'")
+                    raise ValueError(
+                        "no variant would tune it. Each one sets it, or does not meet its 'when' condition."
+                    )
                 for variant, value in product(tuned, dimension.extremes):
                     variant.settings.edit({key: value})
 

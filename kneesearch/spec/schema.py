@@ -128,7 +128,7 @@ class Spec(Settings):
     @model_validator(mode="after")
     def _something_to_do(self) -> Self:
         if not (self.seeds or self.tune):
-            raise ValueError("with no seeds a sweep only tunes, so give either seeds or tune.space")
+            raise ValueError("there is nothing to do. Give seeds, or tune.space, or both")
         return self
 
     @property

@@ -172,5 +172,5 @@ def switch(component: str, family: str) -> Switch:
     if ":" in component:
         return PLUGGED + component, False, True
     if component not in known and family in FAMILIES:
-        raise ValueError(f"'{component}' is no component of {family}. {suggest(component, known)}")
+        raise ValueError(f"'{component}' is not a component of {family}. {suggest(component, known)}")
     return known.get(component, (f"model.{component}", False, True))

@@ -11,7 +11,7 @@ import pydantic
 from kneesearch.data.framing import Framing
 from kneesearch.data.polarity import Polarity
 from kneesearch.errors import InputError, some, suggest
-from kneesearch.spec.designs import HIDDEN_KNEE
+from kneesearch.spec.designs import without_hidden_knee
 from kneesearch.spec.schema import Spec
 from kneesearch.stats.analysis import Analysis
 from kneesearch.stats.decision import DecisionRule
@@ -70,8 +70,7 @@ class Catalogue:
         def merit(name: str) -> float:
             return direction(self.analysis.metric) * fmean(cell.validation for cell in self.select(name))
 
-        candidates = [name for name in self.variants if name != HIDDEN_KNEE]
-        return max(candidates or self.variants, key=merit)
+        return max(without_hidden_knee(self.variants), key=merit)
 
     def select(self, variant: str | None, seed: int | None = None, fold: int | None = None) -> list[Cell]:
         """Left out: the variant that is best on validation data, all of its seeds, and all folds."""
@@ -98,7 +97,7 @@ class Finished:
     def at(cls, out: str | os.PathLike[str]) -> Self:
         path = open_storage(out).local_copy(lambda name: name == CATALOGUE) / CATALOGUE
         if not path.is_file():
-            raise InputError(f"{out} has no {CATALOGUE}: it is no sweep folder, or its sweep has yet to end with a run")
+            raise InputError(f"{out} has no {CATALOGUE}. It is not a sweep folder, or its sweep has not finished yet.")
         if (values := read_json(path))["format"] > FORMAT:
             raise InputError(f"{out} was written by a newer kneesearch. Upgrade.")
         return cls(os.fspath(out), pydantic.TypeAdapter(Catalogue).validate_python(values))
@@ -115,5 +114,5 @@ class Finished:
         """A run's folder and record."""
         folder = self.path(f"records/runs/{name}")
         if not (folder / RECORD).is_file():
-            raise InputError(f"{self.out}: the run {name} has lost its record. Run the sweep again.")
+            raise InputError(f"{self.out}: the record of the run {name} is missing. Run the sweep again.")
         return folder, read_json(folder / RECORD)

@@ -20,9 +20,12 @@ from kneesearch.errors import InputError, StorageError, some
 from kneesearch.progress import Progress
 from kneesearch.records.looks import Look, count_looks, record_look
 from kneesearch.report.audit_summary import framing_sentences, large_loss
+from kneesearch.report.controls import controls_of
 from kneesearch.report.kinds import EvaluationReport
+from kneesearch.report.words import counted
 from kneesearch.report.writing import write_report
 from kneesearch.spec.data import Data
+from kneesearch.spec.designs import design_of
 from kneesearch.stats.predictions import load_predictions
 from kneesearch.stats.results import analyse
 from kneesearch.storage.files import digest
@@ -117,9 +120,9 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
     """Write predictions.csv, exclusions.csv and a report into `out`. Returns the content of report.json."""
     found = sweep.catalogue
     if out.is_dir() and any(out.iterdir()) and not (out / MARKER).exists():
-        raise InputError(f"--out {out}: holds other files. Name an empty folder, or that of an earlier evaluation.")
+        raise InputError(f"--out {out}: this folder holds other files. Name an empty folder, or an earlier evaluation.")
     if list(data.classes or ()) != found.classes:
-        raise InputError(f"data.classes must be the sweep's, in this order: {', '.join(found.classes)}")
+        raise InputError(f"data.classes must list the sweep's classes, in this order: {', '.join(found.classes)}")
     other = audit_as_model(data, found.framing, progress)
     check_readable(other, data.path)
     if other.kept.empty:
@@ -149,15 +152,21 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
     if not any(cell.fold for cell in found.cells):  # The endpoints keep the thresholds of the sweep's validation data.
         rows.append(read_own_csv(sweep.path(VALIDATION)).assign(split="val"))
     predictions = load_predictions(pd.concat(rows).astype({"seed": str}), found.ordered)
-    results = analyse(predictions, replace(found.analysis, subgroups=[], folds_are_sites=False, exploratory=reasons))
+    analysis = replace(found.analysis, subgroups=[], folds_are_sites=False, exploratory=reasons)
+    results, design = analyse(predictions, analysis), design_of(found.spec)
+    controls = controls_of(predictions, analysis, design.names, design.main, design.training_shares)
     overlapping = [{"image": name, "reason": "overlaps the training data"} for name in other.kept.image[met.seen]]
     excluded = pd.DataFrame([*other.findings["exclusions"], *overlapping], columns=["image", "reason"])
     summary = other.summary() | {"exclusions": dict(Counter(excluded.reason)), "kept": len(kept)}
     results.notes += other.listing.notes
     if overlapping:
-        results.notes.append(f"{len(overlapping):,} image(s) overlap the sweep's training data, and were left out.")
+        results.notes.append(
+            f"The results leave out {counted(len(overlapping), 'image')} of training or validation patients."
+        )
     name = f"{found.spec.name} on external data"
-    report = EvaluationReport(**dict(results), name=name, audit=summary, synthetic=summary["synthetic"])
+    report = EvaluationReport(
+        **dict(results), name=name, audit=summary, synthetic=summary["synthetic"], controls=controls
+    )
 
     write_csv(table, out / "predictions.csv")
     write_csv(excluded, out / "exclusions.csv")

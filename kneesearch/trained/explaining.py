@@ -31,7 +31,7 @@ def heat_maps(model: Model, inputs: list[torch.Tensor], labels: list[int]) -> np
     for member, network, x in zip(model.members, model.networks, inputs, strict=True):
         if member.settings.preprocess == model.members[0].settings.preprocess:
             if not isinstance(network.model, Classifier):
-                raise NotImplementedError("it is no subclass of kneesearch.models.Classifier")
+                raise NotImplementedError("it is not a subclass of kneesearch.models.Classifier")
             wanted = torch.tensor(labels, device=x.device)
             maps.append(grad_cam(network.model, to_scoring_input(x, member.settings), wanted))
     heat = torch.stack(maps).mean(0)

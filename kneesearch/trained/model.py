@@ -128,7 +128,7 @@ class Model:
         files |= {member.head(name): head.restore for name, head in fitted_heads(model).items()}
         for path, restore in files.items():
             if (saved := checkpoints.load(path)) is None:
-                raise InputError(f"{path} is missing or damaged. `kneesearch retrain` makes a run's weights again.")
+                raise InputError(f"{path} is missing or damaged. Use `kneesearch retrain` to train it again.")
             restore(saved[0])
         return Answer(model, member.settings, member.class_counts).eval()
 

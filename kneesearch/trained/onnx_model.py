@@ -41,7 +41,9 @@ class Graph(nn.Module):
 def write_onnx(model: Model, path: Path) -> None:
     """The graph maps (N, H, W) prepared bytes to probabilities. It is checked against PyTorch before it is kept."""
     if len({member.settings.preprocess.model_copy(update={"normalize": True}) for member in model.members}) > 1:
-        raise InputError("these runs prepare their images in different ways, so no one graph serves them. Add --seed.")
+        raise InputError(
+            "these runs prepare their images in different ways, so they cannot share one ONNX file. Add --seed."
+        )
     graph = Graph(model).eval()
     shape = (5, *model.preparation(model.members[0]).shape)
     images = torch.randint(256, shape, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
@@ -64,7 +66,9 @@ def write_onnx(model: Model, path: Path) -> None:
             )
         except Exception as error:  # The exporter and the runtime each have their own kinds.
             cause = f"{(error.__cause__ or error)!s:.200}"
-            raise SweepError(f"'{model.variant}' cannot be written as ONNX ({cause}). --no-onnx skips that.") from error
+            raise SweepError(
+                f"'{model.variant}' cannot be written as ONNX ({cause}). To export it without ONNX, add --no-onnx."
+            ) from error
         if not (difference := np.abs(found - graph(images[2:])[0].numpy()).max()) <= TOLERANCE:
             raise SweepError(f"as ONNX, '{model.variant}' would give probabilities that are off by {difference:.2g}")
     for node in written.graph.node:

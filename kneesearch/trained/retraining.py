@@ -1,5 +1,6 @@
 """`retrain`: one cell of a report again, from its record, in this process and without Ray."""
 
+import math
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from statistics import stdev
 from typing import Literal
 
 import numpy as np
+from scipy.special import stdtrit
 
 from kneesearch.data.dataset import Dataset
 from kneesearch.errors import InputError, SweepError
@@ -22,8 +24,6 @@ from kneesearch.training.execute import execute
 from kneesearch.training.jobs import PREDICTIONS, WEIGHTS, Job, head_file
 
 SAME = 1e-4
-SPREADS = 3
-"""Two seeds nearly always lie within so many of the seeds' standard deviations of each other."""
 Agreement = Literal["identical", "close", "different"]
 
 
@@ -57,9 +57,14 @@ def scores_of(folder: Path, dataset: Dataset, fold: int, rule: DecisionRule) -> 
 
 
 def tolerance_of(found: Catalogue, cell: Cell) -> float:
-    """A GPU adds numbers in a changing order, and training enlarges the small differences as another seed would."""
+    """A GPU adds numbers in a changing order, and training enlarges the small differences as another seed would.
+
+    So this is the gap within which two seeds lie in 95% of cases. A single seed tells nothing of that gap.
+    """
     scores = [each.validation for each in found.select(cell.variant, fold=cell.fold)]
-    return max(found.analysis.margin, SPREADS * stdev(scores) if len(scores) > 1 else 0)
+    if len(scores) < 2:
+        return math.inf
+    return max(found.analysis.margin, float(stdtrit(len(scores) - 1, 0.975)) * math.sqrt(2) * stdev(scores))
 
 
 def others_have_heads(sweep: Finished, cell: Cell, training: str) -> bool:

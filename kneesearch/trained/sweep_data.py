@@ -84,8 +84,10 @@ def load_sweep_data(
             if dataset.fingerprint == found.fingerprint:
                 return dataset
     except InputError as error:
-        raise InputError(f"the sweep's own data is needed, and {option} says where it is: {error}") from None
+        raise InputError(
+            f"the sweep's own data is needed. If it has moved, give its place with {option}. {error}"
+        ) from None
     raise InputError(
-        f"{data.path} does not hold the images, labels and split that the sweep used. Name those with {option}. "
+        f"{data.path} does not hold the images, labels and split that the sweep used. Give their place with {option}. "
         "If you have edited the sweep's split.csv or its file of knees, put it back as it was."
     )

@@ -12,7 +12,7 @@ from kneesearch import InputError, load_spec
 from kneesearch.data.audit import audit
 from kneesearch.planning.preparing import prepare
 from kneesearch.progress import Progress
-from kneesearch.report.audit_summary import audit_table, audit_warnings
+from kneesearch.report.audit_summary import announce_dataset, audit_table, audit_warnings
 from kneesearch.spec.data import Data
 
 
@@ -78,8 +78,9 @@ def test_init_and_the_sweep_begin_with_the_same_large_loss(folder, tmp_path):
     assert first[1].startswith("Data: 25 images of 24 patients")
     progress = Progress()
     with progress.console.capture() as captured:
-        prepare(load_spec(tmp_path / "spec.yaml"), tmp_path / "out", progress)
-    assert re.sub(r" \(\d+ train.*?\)", "", captured.get()).splitlines()[:2] == first[:2]
+        announce_dataset(prepare(load_spec(tmp_path / "spec.yaml"), tmp_path / "out", progress).dataset, progress)
+    assert re.sub(r" \(\d+ (train|fold).*?\)", "", captured.get()).splitlines()[:2] == first[:2]
+    assert "moved into it from the training set" in captured.get()
 
 
 def test_init_keeps_the_corrections_for_a_spec_in_another_folder(folder, tmp_path):

@@ -128,7 +128,7 @@ def test_two_plausible_readings_stop_and_name_the_key():
 
 def test_numbers_that_start_again_in_each_split_stop():
     table = pd.concat([layout(f"{split}/{{g}}/{{n}}_{{S}}.png") for split in ("train", "test")], ignore_index=True)
-    with pytest.raises(InputError, match="each split could count its own"):
+    with pytest.raises(InputError, match="each split could have its own numbering"):
         patients(table)
 
 

@@ -42,7 +42,7 @@ def test_splits_are_grouped_stratified_seeded_and_free_of_order(table, seed):
 
 def test_a_class_too_small_to_split_is_named():
     table = pd.DataFrame({"group": [0, 1, 2, 3, 3, 4], "label": list("aaabbb"), "pixels": list("uvwxyz")})
-    with pytest.raises(InputError, match="the class 'b' has 2 patient"):
+    with pytest.raises(InputError, match="the class 'b' needs a patient for each of train, val, test, but has only 2"):
         assign(table, SHARES, 0)
 
 

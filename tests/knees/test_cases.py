@@ -128,7 +128,7 @@ def test_a_knee_that_is_not_found_is_listed_and_never_guessed(study):
 
 
 def test_two_rows_for_one_knee_and_two_grades_without_a_search_are_refused(study):
-    with pytest.raises(InputError, match="data.find_knees"):
+    with pytest.raises(InputError, match=r"data\.find_knees"):
         audited(study, find_knees=False)
     write_sheet(study / "study.csv", [*knee_rows(), knee_rows()[0] | {"grade": 2}])
     with pytest.raises(InputError, match=r"lines 2, 50: .* H0.png"):

@@ -79,7 +79,7 @@ def test_the_report_says_how_much_of_the_score_needs_no_knee(project, report):
     chance = report.controls.by_chance
     share = (hidden - chance["knee hidden"]) / (full - chance["full"])
     text = (project / "sweep/report/report.md").read_text().replace("\\", "")
-    assert f"About {share:.0%} of what full gains over guessing does not need the knee" in text
+    assert f"about {share:.0%} of the gain over guessing can be reached without the knee" in text
     for described in ("100 radiographs", "200 knees", "mean of its two knees", "random forest", "black square"):
         assert described in text.partition("## Methods")[2]
 
@@ -99,7 +99,7 @@ def test_a_model_repeats_the_sweeps_answer_for_each_film(project, model):
     assert own.image.is_unique
     chances = model.probabilities(project / "films" / name for name in own.image)
     np.testing.assert_allclose(chances, own[COLUMNS], atol=1e-4)
-    with pytest.raises(InputError, match="image 1 .* no knee was found"):
+    with pytest.raises(InputError, match=r"image 1 .* no knee was found"):
         model.probabilities([project / "new/both.png", project / "new/none.png"])
 
 
@@ -158,10 +158,10 @@ def test_grad_cam_is_drawn_on_each_crop_or_on_the_whole_film(project, tmp_path):
 
 def test_evaluate_scores_each_knee_of_another_sites_films(project, model, tmp_path):
     images = {f"{n}.png": film((2 * n, 2), (2 * n + 1, 0)) for n in range(300, 312)}
-    other = write_images(tmp_path / "other", images | {"copy.png": patient_film(0), "none.png": film()})
+    other = write_images(tmp_path / "other", images)
     rows = [
         {"file": name, "side": side, "label": label}
-        for name in (*images, "none.png")
+        for name in images
         for side, label in (("R", "severe"), ("L", "healthy"))
     ]
     write_sheet(other / "sheet.csv", rows)

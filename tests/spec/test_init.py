@@ -17,7 +17,7 @@ from kneesearch.spec.reading import parse
 def test_init_writes_a_spec_that_runs_from_any_folder(tmp_path, classes, metric):
     write_images(tmp_path / "my: knees", [f"{name}/{number}.png" for name in classes for number in range(8)])
     printed = call_cli("init", "my: knees", "--out", "study/spec.yaml", cwd=tmp_path).stdout
-    assert "Patient separation could not be verified" in printed
+    assert "The patient is not known for" in printed
     spec = load_spec(path := tmp_path / "study/spec.yaml")
     plan = prepare(spec, tmp_path / "out", QUIET)
     assert (plan.dataset.classes, spec.report.metric) == (sorted(classes), metric)

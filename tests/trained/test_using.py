@@ -13,6 +13,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 from helpers import (
+    QUIET,
     SMALL_SE,
     SMALL_SWIN,
     call_cli,
@@ -30,7 +31,10 @@ from testbed import BIN, SILENT, free_port, kill_tree, wait_for
 import kneesearch
 from kneesearch import InputError
 from kneesearch.tracking.server import listening
+from kneesearch.trained.catalogue import Finished
 from kneesearch.trained.exporting import export
+from kneesearch.trained.sweep_data import load_sweep_data
+from kneesearch.training.jobs import PREDICTIONS
 
 CLASSES = ["healthy", "moderate", "severe"]
 COLUMNS = [f"p_{name}" for name in CLASSES]
@@ -159,7 +163,7 @@ def test_explain_writes_an_overlay_for_each_image(project, printed):
 def test_evaluate_leaves_out_what_overlaps_and_scores_the_rest(project, printed):
     left_out = pd.read_csv(project / "evaluation/exclusions.csv")
     assert set(left_out.image) == {"healthy/copied-L.jpg", "moderate/copied-R.png", "healthy/person5-R.png"}
-    assert "3 image(s) overlap" in printed["evaluate"]
+    assert "leave out 3 images of training or validation patients" in printed["evaluate"]
     results = json.loads((project / "evaluation/report/report.json").read_text())
     table = pd.read_csv(project / "evaluation/predictions.csv").query("variant == 'swin' and seed == 42")
     model = kneesearch.load_model(project / "sweeps/mine", "swin", 42)
@@ -187,6 +191,37 @@ def test_retrain_repeats_a_run_without_ray_and_restores_lost_weights(project, pr
     np.testing.assert_allclose(kneesearch.load_model(out, "swin", 123).probabilities(paths), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize(("seed_scores", "restored"), [([0.2, 0.6], True), ([0.4], True), ([0.4, 0.4], False)])
+def test_retrain_expects_no_more_agreement_than_two_seeds_have(project, tmp_path, seed_scores, restored):
+    """The recorded predictions are changed, as if another device had trained this run."""
+    out = shutil.copytree(project / "sweeps/mine", tmp_path / "moved")
+    catalogue = json.loads((out / "runs.json").read_text())
+    cells = [cell for cell in catalogue["cells"] if cell["variant"] == "full"]
+    catalogue["cells"] = [cell | {"validation": score} for cell, score in zip(cells, seed_scores, strict=False)]
+    (out / "runs.json").write_text(json.dumps(catalogue))
+    (member,) = kneesearch.load_model(out, "full", 42).members
+    labels = load_sweep_data(Finished.at(out), None, "--data", QUIET).task(member.settings.preprocess, 0, QUIET)
+    perfect = {split: np.eye(3)[labels.labels[getattr(labels, split)]] for split in ("val", "test")}
+    np.savez(member.heads / PREDICTIONS, **perfect)
+    member.weights.unlink()
+    printed = call_cli("retrain", out, "--variant", "full", "--seed", 42).stdout
+    assert (member.weights.exists(), "That is normal on a GPU" in printed) == (restored, restored)
+    assert ("more than two seeds usually differ" in printed) != restored
+
+
+def test_a_second_evaluation_of_the_same_images_is_exploratory_only_if_something_changed(project, printed, tmp_path):
+    def reasons(data):
+        options = "--set", "data.patient_pattern=(\\w+)-", "--out", tmp_path / "evaluation"
+        call_cli("evaluate", out, data, *options)
+        return json.loads((tmp_path / "evaluation/report/report.json").read_text())["exploratory"]
+
+    out = shutil.copytree(project / "sweeps/mine", tmp_path / "sweep")
+    data = shutil.copytree(project / "other-hospital", tmp_path / "data")
+    assert reasons(data) == []
+    (data / "healthy/other100-L.png").rename(data / "moderate/other100-L.png")
+    assert ["scored before" in reason for reason in reasons(data)] == [True]
+
+
 def test_unusable_images_keep_their_rows_and_no_other_table_is_overwritten(project, tmp_path):
     write_images(tmp_path, {"=a.png": knee(0), "blank.png": Image.new("L", (50, 50))})
     (tmp_path / "cut.png").write_bytes((tmp_path / "=a.png").read_bytes()[:99])
@@ -194,7 +229,7 @@ def test_unusable_images_keep_their_rows_and_no_other_table_is_overwritten(proje
     table = pd.read_csv(tmp_path / "predicted.csv")
     assert (list(table.image), list(table.error.notna())) == (["'=a.png", "blank.png", "cut.png"], [False, True, True])
     refused = call_cli("predict", "sweeps/mine", "knees", "--out", "sweeps/mine/predictions.csv", cwd=project, status=2)
-    assert "is no table of `predict`" in refused.stderr
+    assert "this command did not write it" in refused.stderr
 
 
 @pytest.mark.parametrize(

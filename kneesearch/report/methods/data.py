@@ -3,6 +3,8 @@
 from typing import Any
 
 from kneesearch.data.split import VALIDATION_SHARE_OF_A_FOLD
+from kneesearch.report.audit_summary import has_rows_for_knees
+from kneesearch.report.film_methods import found_knees
 from kneesearch.report.kinds import EvaluationReport, SweepReport
 from kneesearch.report.numbers import percent
 from kneesearch.report.words import counted, listed, sentences
@@ -12,7 +14,8 @@ SETS = {"train": "training set", "val": "validation set", "test": "test set"}
 
 
 def images_word(audit: dict[str, Any]) -> str:
-    return "synthetic knee phantoms" if audit["synthetic"] else "radiographs"
+    real = "images of single knees" if has_rows_for_knees(audit) else "radiographs"
+    return "synthetic knee phantoms" if audit["synthetic"] else real
 
 
 def screening(audit: dict[str, Any]) -> str:
@@ -99,5 +102,6 @@ def external_data(report: EvaluationReport) -> str:
         f"We applied the trained models, without any change, to an external set of {images_word(report.audit)}.",
         "Images were excluded if they, or their patients, were found in the training or validation data.",
         screening(report.audit),
+        found_knees(report.audit),
         "Any decision rules and thresholds came from the original validation data.",
     )

@@ -1,5 +1,6 @@
 """The methods: the settings that the variants share."""
 
+from kneesearch.report.film_methods import idle_steps, knee_search
 from kneesearch.report.kinds import SweepReport
 from kneesearch.report.terms import phrase, term
 from kneesearch.report.variant_settings import FAMILY, Flat, shared_settings
@@ -58,10 +59,12 @@ def initial_weights(settings: Flat) -> str:
 
 def preprocessing(report: SweepReport) -> str:
     settings, size = shared_settings(report), report.spec["data"]["image_size"]
-    steps, augmentations = shared_phrases(report, "preprocess."), shared_phrases(report, "augment.")
+    steps = shared_phrases(report, "preprocess.", without=idle_steps(report))
+    augmentations = shared_phrases(report, "augment.")
     height = size // 2 if settings["preprocess.joint_crop"] else size
     warps = any(settings[switch] and settings[limit] for switch, limit in WARPS.items())
     return sentences(
+        knee_search(report),
         f"Images were converted to grey levels and resized to {size} by {height} pixels.",
         f"Preprocessing included {listed(steps)}." if steps else "",
         f"Training images were randomly augmented with {listed(augmentations)}."

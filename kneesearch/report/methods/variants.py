@@ -1,5 +1,6 @@
 """The methods: the design of the ablation, and what each further variant changes."""
 
+from kneesearch.report.film_methods import hidden_knee_control
 from kneesearch.report.kinds import SweepReport
 from kneesearch.report.methods.models import initial_weights, phrases
 from kneesearch.report.numbers import percent
@@ -87,6 +88,7 @@ def variants(report: SweepReport) -> str:
         f"The study had {counted(len(report.described), 'variant')}.",
         design(report),
         *(further_variant(variant, report) for variant in report.described),
+        hidden_knee_control(report),
         f"The variants were also trained on nested random subsets of {listed(map(percent, shares))} of the training "
         "patients, which were drawn anew for each seed."
         if shares
