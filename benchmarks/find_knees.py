@@ -5,7 +5,9 @@ python benchmarks/find_knees.py DATA [SHEETS]
 DATA holds `kl/`, `osteoporosis/` and `digital_knee/`. With SHEETS, contact sheets of all crops go to that folder.
 """
 
+import os
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -15,7 +17,9 @@ import pandas as pd
 from processes import at_least, check
 
 from kneesearch.data import read_image
+from kneesearch.data.images import pixel_digest
 from kneesearch.data.knees import crop_knee, find_knees, is_cropped
+from kneesearch.data.sightings import sight
 
 DETECTOR = Path(__file__).parents[1] / "detector"
 HELD_OUT = set(pd.read_csv(DETECTOR / "held_out.csv").image)
@@ -74,6 +78,21 @@ def films(data, crops):
     ]
 
 
+def cached_films(data, crops):
+    """As the audit looks for knees. The first time includes decoding."""
+    films = {path: pixel_digest(read_image(path)) for path in sorted((data / "osteoporosis").glob("*/*"))}
+    seconds = []
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["XDG_CACHE_HOME"] = cache
+        for _ in range(2):
+            start = time.process_time()
+            for path, pixels in films.items():
+                sight(path, pixels)
+            seconds.append((time.process_time() - start) / len(films))
+    print(f"CPU seconds a film, with decoding and an empty cache: {seconds[0]:.3f}")
+    return [check("CPU milliseconds a film, from the cache", 1000 * seconds[1], 1)]
+
+
 def wide_crops(data, crops):
     both, single = {}, []
     for path in sorted((data / "digital_knee").glob("*/*")):
@@ -108,8 +127,8 @@ def kl_crops(data, crops):
 if __name__ == "__main__":
     cv2.setNumThreads(1)
     met = []
-    for part in (films, wide_crops, kl_crops):
+    for part in (films, cached_films, wide_crops, kl_crops):
         met += part(Path(sys.argv[1]), crops := [])
-        if len(sys.argv) > 2:
+        if crops and len(sys.argv) > 2:
             write_sheets(Path(sys.argv[2]), part.__name__, crops)
     sys.exit(not all(met))
