@@ -63,7 +63,7 @@ def walk(root: Path) -> tuple[list[str], list[str]]:
 
 def class_level(paths: Collection[tuple[str, ...]], known: Collection[str], root: Path) -> int | None:
     """The depth at which these folder paths name the classes."""
-    levels = [{label_key(path[i]) for path in paths if i < len(path)} for i in range(max(map(len, paths)))]
+    levels = [{label_key(path[i]) for path in paths if i < len(path)} for i in range(max(map(len, paths), default=0))]
     varied = [depth for depth, names in enumerate(levels) if len(names) > 1]
     if named := [depth for depth in varied if levels[depth] & set(known)]:
         return max(named, key=lambda depth: len(levels[depth] & set(known)))

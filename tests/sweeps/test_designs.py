@@ -84,8 +84,7 @@ def test_what_reviewers_ask_for(tmp_path):
     }
     result = sweep_in_process(changed(UNTUNED, ablation=ablation, report={"hypothesis": "non_inferiority"}), tmp_path)
     sizes = {variant["name"]: variant["costs"]["parameters"] for variant in result.results["variants"]}
-    (control,) = [name for name in sizes if "size" in name and "%" not in name]
-    assert sizes["base"] < sizes[control] == pytest.approx(sizes["full"], rel=0.1)
+    assert sizes["base"] < sizes["base widened"] == pytest.approx(sizes["full"], rel=0.1)
     assert sum("50%" in name for name in sizes) >= 2
     assert result.results["missing"] == []
     assert result.runs.groupby("seed").test_loss.agg("nunique").tolist() == [len(sizes)] * 3

@@ -77,7 +77,10 @@ def test_after_labels_change_and_no_run_finishes_the_old_results_do_not_answer(t
     assert [name for name in ("predictions.csv", "report/report.html") if (out / name).exists()] == []
     with pytest.raises(kneesearch.InputError):
         kneesearch.load_model(out)
-    call_cli("report", out, status=2)
+    call_cli("report", out)
+    results = kneesearch.SweepResult(out).results
+    assert ([run["variant"] for run in results["missing"]], results.get("contrasts", [])) == (["full"], [])
+    assert not any(variant.get("metrics") for variant in results["variants"])
 
 
 def test_any_module_of_an_installed_plug_ins_package_is_part_of_its_key(tmp_path, monkeypatch):
