@@ -172,6 +172,11 @@ def made_up_sweep(changes=None, overrides=None, images=200, finished=1.0):
     return Logged("made up", description, sides, trials, runs[: round(finished * len(runs))])
 
 
+def made_up_report(changes=None, overrides=None, **size):
+    logged = made_up_sweep(changes, overrides, **size)
+    return sweep_results(logged, predictions_of(logged))
+
+
 def build_report(logged, out):
     """All that `kneesearch report` does after it has read MLflow."""
     report = sweep_results(logged, predictions := predictions_of(logged))

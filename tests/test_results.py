@@ -8,7 +8,10 @@ import result_tables
 
 from kneesearch import load_spec
 from kneesearch.report.kinds import load_report
-from kneesearch.report.sweep_figures import cost_against_score, tuning_history
+from kneesearch.report.methods import methods
+from kneesearch.report.plotting import Highlights
+from kneesearch.report.sweep_figures import cost_against_score
+from kneesearch.report.tuning_figures import tuning_history, tuning_settings
 
 DOCS = Path(__file__).parents[1] / "docs"
 PAGE = (DOCS / "results.md").read_text()
@@ -38,13 +41,19 @@ def test_every_difference_in_the_prose_is_a_reports():
     assert set(quoted) <= known
 
 
-def test_one_tuned_number_is_plotted_by_its_value_and_several_by_their_importance():
+@pytest.mark.parametrize("report", REPORTS.values(), ids=REPORTS)
+def test_the_methods_can_still_be_written(report):
+    assert "of 828 patients" in methods(report)["Statistical analysis"]
+
+
+def test_one_tuned_number_is_plotted_by_its_value_and_has_no_plot_of_importance():
     report = REPORTS["kl-se-ladder"]
-    axes = tuning_history(report).axes[1]
-    assert (axes.get_xlabel(), axes.get_xscale()) == ("train.lr", "log")
-    trials = [trial.model_copy(update={"params": trial.params | {"model.dropout": 0.1}}) for trial in report.trials]
-    assert "Importance" in tuning_history(report.model_copy(update={"trials": trials})).axes[1].get_title()
+    (axes,) = tuning_settings(report, Highlights(report)).figure.axes
+    assert (axes.get_title(), axes.get_xscale()) == ("train.lr", "log")
+    assert len(tuning_history(report, Highlights(report)).figure.axes) == 1
 
 
 def test_only_widely_spread_costs_get_a_logarithmic_axis():
-    assert [axes.get_xscale() for axes in cost_against_score(REPORTS["kl-se-ladder"]).axes] == ["log", "log", "linear"]
+    report = REPORTS["kl-se-ladder"]
+    figure = cost_against_score(report, Highlights(report)).figure
+    assert [axes.get_xscale() for axes in figure.axes] == ["log", "log", "linear"]

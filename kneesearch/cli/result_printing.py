@@ -31,7 +31,9 @@ def show_scores(report: TestedReport) -> None:
 
 def show_results(report: Report, page: Path | None) -> None:
     if isinstance(report, TuningReport):
-        show_table(sweep_tables.tuning(report))
+        for table in (sweep_tables.tuning(report), sweep_tables.recommended_settings(report)):
+            if table.rows:
+                show_table(table)
     else:
         show_scores(report)
     for warning in prose.warnings(report):
@@ -40,6 +42,8 @@ def show_results(report: Report, page: Path | None) -> None:
         best = next(variant for variant in report.variants if variant.name == report.best_on_validation)
         score = f"{TITLES[report.metric]} {number(best.validation[report.metric])}"
         say(f"The best variant on the validation data is {best.name} ({score}).")
+        if report.folds == 1 and best.chosen and best.chosen[0]:
+            say(f"For this variant, tuning recommends {sweep_tables.settings_text(best.chosen[0])}.")
     if not isinstance(report, TuningReport):
         say_plainly(f"Summary: {verdicts.summary(report)}")
     print(f"Report: {page}" if page else "To write the full report, add --out and the name of a folder.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from kneesearch.report.drawing import Drawing
-from kneesearch.report.kinds import Case, Report, TuningReport
+from kneesearch.report.kinds import Case, Report, SweepReport, TuningReport
 from kneesearch.report.limits import limits
 from kneesearch.report.methods import methods
 from kneesearch.report.methods.statistics import tested_on
@@ -21,7 +21,7 @@ SECTIONS = {
     "Subgroups": ["subgroups", "subgroup_contrasts"],
     "Learning and cost": ["learning_curves", "cost_against_score", "costs"],
     "Size of the training set": ["score_against_share", "training_shares"],
-    "Tuning": ["tuning_settings", "tuning_history", "tuned_settings", "tuning"],
+    "Tuning": ["tuning_settings", "tuning_history", "tuned_settings", "recommended_settings", "tuning"],
     "Data": ["flow", "splits", "audit"],
 }
 """The figures and tables of each, by their file names."""
@@ -74,6 +74,20 @@ class Contents:
         )
 
 
+def subtitle(report: Report) -> str:
+    variants = counted(len(report.variants), "variant")
+    if isinstance(report, TuningReport):
+        return f"{variants}, {counted(len(report.trials), 'tuning trial')}"
+    if isinstance(report, SweepReport) and report.without_runs:
+        variants = f"{len(report.variants)} of {len(report.described)} variants"
+    text = f"{variants}, scored on {tested_on(report)}"
+    if report.folds_are_sites:
+        text += f", leaving out each of {report.folds} sites in turn"
+    elif report.folds > 1:
+        text += f", by {report.folds}-fold cross-validation"
+    return f"Unfinished sweep: {text}" if isinstance(report, SweepReport) and report.is_unfinished else text
+
+
 def contents_of(report: Report, figures: dict[str, Drawing], cases: list[Case]) -> Contents:
     tables, forests = make_tables(report), {name: figures[name] for name in figures if name.startswith("forest")}
     sections = [
@@ -87,16 +101,14 @@ def contents_of(report: Report, figures: dict[str, Drawing], cases: list[Case]) 
         ("Table", [name for section in sections for name in section.tables]),
     ):
         labels |= {name: f"{word} {index}" for index, name in enumerate(names, 1)}
-    variants, found = counted(len(report.variants), "variant"), warnings(report)
+    found = warnings(report)
     if isinstance(report, TuningReport):
         state = report.notes[0]
         found.remove(state)
-        return Contents(
-            report, f"{variants}, {counted(len(report.trials), 'tuning trial')}", state, {}, found, sections, labels, []
-        )
+        return Contents(report, subtitle(report), state, {}, found, sections, labels, [])
     return Contents(
         report,
-        f"{variants}, scored on {tested_on(report)}",
+        subtitle(report),
         summary(report),
         forests,
         found,

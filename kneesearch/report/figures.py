@@ -5,11 +5,15 @@ import numpy as np
 from kneesearch.report.flow import flow
 from kneesearch.report.forest import forests
 from kneesearch.report.kinds import ComparisonReport, Report, SweepReport, TuningReport
-from kneesearch.report.plotting import Highlights, Plot, panels, wrapped
+from kneesearch.report.lettering import wrapped
+from kneesearch.report.plotting import Highlights, Plot, panels
 from kneesearch.report.sweep_figures import cost_against_score, learning_curves, score_against_share
 from kneesearch.report.tuning_figures import tuning_history, tuning_settings
 from kneesearch.stats.metrics import CALIBRATION_BINS, Scores, calibration_bin, ratio
 from kneesearch.stats.predictions import Predictions
+
+LEAST_IN_A_BIN = 10
+"""Of predictions, over all seeds. The share of correct ones among fewer would be mostly noise."""
 
 
 def mean_roc(scores: np.ndarray, positive: np.ndarray, false_rates: np.ndarray) -> np.ndarray:
@@ -34,7 +38,7 @@ def roc_and_calibration(predictions: Predictions, highlights: Highlights) -> Plo
         counts, *sums = (
             np.bincount(calibration_bin(confidence), w, CALIBRATION_BINS) for w in (None, confidence, right)
         )
-        points = (ratio(total, counts)[counts > 0] for total in sums)
+        points = (ratio(total, counts)[counts >= LEAST_IN_A_BIN] for total in sums)
         calibration.plot(*points, ".-", linewidth=1, **highlights.style(name))
     for axes, k in zip(by_class, present, strict=True):
         title = wrapped(f"ROC: {predictions.classes[k]}")
@@ -46,7 +50,7 @@ def roc_and_calibration(predictions: Predictions, highlights: Highlights) -> Plo
     return Plot(
         "ROC curves and calibration",
         "Each ROC curve is for one class against all others, averaged over seeds. In the calibration plot, a model on "
-        "the dotted line is correct as often as its probabilities say.",
+        f"the dotted line is correct as often as its probabilities say. A point needs {LEAST_IN_A_BIN} predictions.",
         figure,
     )
 

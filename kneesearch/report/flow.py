@@ -5,8 +5,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from kneesearch.report.kinds import EvaluationReport, SweepRecord, SweepReport, TuningReport
+from kneesearch.report.lettering import wrapped
 from kneesearch.report.methods.data import SETS
-from kneesearch.report.plotting import WIDTH, Plot, wrapped
+from kneesearch.report.plotting import WIDTH, Plot
 from kneesearch.report.words import capitalised, counted
 
 # In inches.

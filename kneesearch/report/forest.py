@@ -9,9 +9,10 @@ from matplotlib.ticker import MaxNLocator
 
 from kneesearch.report.changes import KINDS, in_place_of, named_contrasts
 from kneesearch.report.kinds import TestedReport
+from kneesearch.report.lettering import wrapped
 from kneesearch.report.limits import sources_of_chance
 from kneesearch.report.numbers import beside, interval, level, number
-from kneesearch.report.plotting import WIDTH, Plot, wrapped
+from kneesearch.report.plotting import WIDTH, Plot
 from kneesearch.report.verdicts import adjustment_explanation, is_tested, lost_to_adjustment
 from kneesearch.report.words import capitalised
 from kneesearch.stats.names import TITLES, direction
@@ -26,6 +27,8 @@ QUIET = "#566070"
 LABEL_CHARACTERS = 42
 # In inches.
 LINE, GAP, TALLEST = 0.16, 0.1, 8.5
+TALL = 2.5
+"""A taller plot ends below the first screen, so its scale is repeated at the top."""
 LABEL_AT, AXES_FROM, AXES_TO, NUMBERS_AT, VERDICT_AT = 0.05, 3.3, 6.1, 6.2, 8.05
 
 
@@ -100,7 +103,8 @@ def forest(rows: list[Row], results: Results) -> Figure:
     axes = figure.add_axes((AXES_FROM / WIDTH, bottom / height, (AXES_TO - AXES_FROM) / WIDTH, body / height))
     axes.set(ylim=(body, 0), yticks=[])
     axes.spines["left"].set_visible(False)
-    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.tick_params(labeltop=body > TALL, labelsize=8)
 
     def write(x: float, y: float, text: str, **style: object) -> None:
         figure.text(x / WIDTH, 1 - (top + y) / height, text, {"va": "top"} | style)
@@ -111,9 +115,9 @@ def forest(rows: list[Row], results: Results) -> Figure:
     y = 0.0
     for row in rows:
         middle, contrast = y + row.height / 2, row.contrast
-        write(LABEL_AT, y + GAP / 2, row.label, weight="normal" if contrast else "bold")
+        write(LABEL_AT, y + 0.7 * GAP, row.label, weight="normal" if contrast else "bold")
         if row.detail:
-            write(LABEL_AT, y + GAP / 2 + LINE * len(row.label.splitlines()), row.detail, color=QUIET, size=8)
+            write(LABEL_AT, y + 0.7 * GAP + LINE * len(row.label.splitlines()), row.detail, color=QUIET, size=8)
         if contrast:
             colour, tested = VERDICT_COLOURS.get(contrast.verdict, QUIET), is_tested(contrast)
             ends, face = [contrast.ci_low, contrast.ci_high], "white" if contrast.exploratory else colour

@@ -66,6 +66,10 @@ class SweepRecord(SweepFacts):
         return self.spec["train"]["select"] or self.metric
 
     @property
+    def is_unfinished(self) -> bool:
+        return any(not run.error for run in self.missing)
+
+    @property
     def tuned_keys(self) -> list[str]:
         """The settings that the trials really varied, in the order of the search space."""
         return list(dict.fromkeys(key for trial in self.trials for key in trial.params))
@@ -143,7 +147,7 @@ class Case(BaseModel):
     def caption(self) -> str:
         return (
             f"The true class is {self.label}. The model predicted {self.called}, with a probability of "
-            f"{self.confidence:.2f}. Image {self.image}."
+            f"{self.confidence:.2f}. ({self.image})"
         )
 
 

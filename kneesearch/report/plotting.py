@@ -1,7 +1,6 @@
 """What the figures share: their style, colours and layout."""
 
 import math
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -13,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator
 
 from kneesearch.report.kinds import Report, SweepReport
+from kneesearch.report.lettering import FONT, width_of, wrapped
 from kneesearch.report.words import counted
 
 STYLE: Any = {
@@ -20,7 +20,7 @@ STYLE: Any = {
     "svg.fonttype": "none",
     "pdf.fonttype": 42,
     "font.size": 9,
-    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "font.sans-serif": [FONT, "Verdana", "Arial"],
     "axes.titlesize": 9,
     "axes.titley": 1.0,
     "axes.spines.top": False,
@@ -49,10 +49,13 @@ class Highlights:
     """Every variant is drawn. If there are more than colours, a few get one and the others are grey."""
 
     def __init__(self, report: Report):
-        picked = [variant.name for variant in report.variants]
-        self.names = [variant.name for variant in report.described] if isinstance(report, SweepReport) else picked
+        self.names = [each.name for each in (report.described if isinstance(report, SweepReport) else report.variants)]
+        picked, best = self.names, []
+        if isinstance(report, SweepReport):
+            best = [report.best_on_validation]
+            if len(picked) > len(COLOURS):
+                picked = [name for name in picked if name not in report.training_shares]
         if len(picked) > len(COLOURS):
-            best = [report.best_on_validation] if isinstance(report, SweepReport) else []
             picked = list(dict.fromkeys([picked[0], *best, "full" if "full" in picked else picked[-1]]))
         self.colours = dict(zip(picked, COLOURS, strict=False))
         self._drawn = count()
@@ -75,8 +78,8 @@ def panels(highlights: Highlights, amount: int, height: float = 2.7) -> tuple[Fi
     columns = 2 if amount == 4 else min(amount, 3 if amount <= 9 else 4)
     rows, entries = math.ceil(amount / columns), highlights.legend()
     # A legend would drop a name that begins with an underscore.
-    labels = [" " + textwrap.fill(name, LEGEND_LINE, break_on_hyphens=False) for name, _ in entries]
-    legend_columns = max(1, min(5, LEGEND_LINE // (8 + max(map(len, labels)))))
+    labels = [" " + wrapped(name, LEGEND_LINE) for name, _ in entries]
+    legend_columns = max(1, min(5, int(LEGEND_LINE / (8 + max(map(width_of, labels))))))
     legend = 0.2 * math.ceil(sum(1 + label.count("\n") for label in labels) / legend_columns) + 0.15
     figure = Figure((WIDTH, rows * height + legend))
     total = figure.get_figheight()
@@ -95,14 +98,11 @@ def panels(highlights: Highlights, amount: int, height: float = 2.7) -> tuple[Fi
     return figure, [figure.add_subplot(grid[index]) for index in range(amount)]
 
 
-def wrapped(label: str, width: int = 30) -> str:
-    return textwrap.fill(label, width, break_on_hyphens=False)
-
-
 def log_if_wide(axes: Axes, values: Sequence[float]) -> None:
     """Where the largest value would crowd the others into a corner."""
-    if values and 0 < 8 * min(values) < max(values):
+    if values and 0 < 6 * min(values) < max(values):
         axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(values) < 100 * min(values) else (1,), numticks=5))
+        spread = max(values) / min(values)
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if spread < 100 else (1,), numticks=9))
         axes.xaxis.set_minor_locator(NullLocator())
         axes.xaxis.set_major_formatter("{x:g}")

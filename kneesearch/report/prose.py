@@ -6,7 +6,7 @@ import numpy as np
 
 from kneesearch.errors import some
 from kneesearch.report.audit_summary import audit_warnings
-from kneesearch.report.kinds import ComparisonReport, Report, SweepReport, TuningReport
+from kneesearch.report.kinds import ComparisonReport, EvaluationReport, Report, SweepReport, TuningReport
 from kneesearch.report.numbers import absent
 from kneesearch.report.words import counted, listed
 from kneesearch.stats.names import MIN_SEEDS
@@ -56,7 +56,8 @@ def rare_class_warning(results: Results) -> str:
 def unpaired_warning(results: Results) -> str:
     if not (incomplete := [contrast for contrast in results.contrasts if contrast.unpaired_seeds and contrast.seeds]):
         return ""
-    seeds = dict.fromkeys(seed for contrast in incomplete for seed in contrast.unpaired_seeds)
+    unpaired = {seed for contrast in incomplete for seed in contrast.unpaired_seeds}
+    seeds = sorted(unpaired, key=lambda seed: (len(seed), seed))
     return (
         f"A comparison uses a seed only if all of its variants have a run with that seed. For this reason, "
         f"{counted(len(incomplete), 'comparison')} had to leave out {'seeds' if len(seeds) > 1 else 'seed'} "
@@ -86,7 +87,9 @@ def warnings(report: Report) -> list[str]:
             "an effect, but cannot confirm it."
         )
     if not isinstance(report, TuningReport):
-        found += [chance_warning(report), rare_class_warning(report), unpaired_warning(report)]
-    if isinstance(report, SweepReport | TuningReport):
+        found += [chance_warning(report), rare_class_warning(report)]
+    if isinstance(report, ComparisonReport | EvaluationReport):  # A sweep has a note on its missing runs.
+        found.append(unpaired_warning(report))
+    else:
         found.append(edge_warning(report))
     return list(dict.fromkeys(filter(None, found + report.notes)))

@@ -67,7 +67,11 @@ def missing_notes(missing: list[Failure]) -> list[str]:
     if not missing:
         return []
     causes = sorted({run.error for run in missing if run.error})
-    note = f"The results lack {counted(len(missing), 'run')} of {some(dict.fromkeys(run.variant for run in missing))}."
+    variants = some(dict.fromkeys(run.variant for run in missing))
+    note = (
+        f"The results lack {counted(len(missing), 'planned run')} ({variants}). "
+        "Each comparison uses only the seeds that all of its variants have."
+    )
     if causes:
         note += f" Training failed with: {some(causes, 3)}."
     if not all(run.error for run in missing):
@@ -123,7 +127,7 @@ def sweep_results(logged: Logged, predictions: Predictions) -> SweepReport:
     record, reasons = sweep_record(logged, described), list(described.analysis.exploratory)
     if described.look > 1:
         reasons.append(SCORED_BEFORE)
-    if any(not run.error for run in record.missing):
+    if record.is_unfinished:
         reasons.append("the sweep is unfinished")
     results = analyse(predictions, replace(described.analysis, exploratory=reasons))
 

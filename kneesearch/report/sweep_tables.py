@@ -1,20 +1,22 @@
 """The tables that only a sweep has: costs, tuning, shares of the training patients, the split and missing runs."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from statistics import fmean
 from typing import Any
 
 from kneesearch.report.kinds import SweepRecord, SweepReport, TuningReport
 from kneesearch.report.methods.data import SETS
 from kneesearch.report.methods.tuning import search_range, tried_range
-from kneesearch.report.numbers import Numeric, count, level, number, percent, with_interval
+from kneesearch.report.numbers import NOT_AVAILABLE, Numeric, count, level, number, percent, with_interval
 from kneesearch.report.table import Table
-from kneesearch.report.words import listed
+from kneesearch.report.terms import value_text
+from kneesearch.report.words import listed, sentences
 from kneesearch.stats.names import TITLES, direction
 from kneesearch.tracking.description import Trial
 
 STATES = {"complete": "completed", "pruned": "stopped early"}
+MOST_SETTING_COLUMNS = 6
 
 
 def costs(report: SweepReport) -> Table:
@@ -43,12 +45,6 @@ def settings_text(params: dict[str, Any]) -> str:
     )
 
 
-def trials_text(trials: list[Trial]) -> str:
-    states, searches = Counter(trial.state for trial in trials), len({trial.seed for trial in trials})
-    text = ", ".join(f"{amount} {STATES.get(state, state)}" for state, amount in sorted(states.items()))
-    return f"{text}, in {searches} searches" if searches > 1 else text
-
-
 def best_score_text(trials: list[Trial], metric: str) -> Numeric:
     """The best score of each search, averaged over the searches."""
     sign, merits = direction(metric), defaultdict(list)
@@ -59,34 +55,60 @@ def best_score_text(trials: list[Trial], metric: str) -> Numeric:
 
 
 def tuning(report: SweepReport | TuningReport) -> Table:
-    rows, trials = [], defaultdict(list)
+    trials = defaultdict(list)
     for trial in report.trials:
         trials[trial.variant, trial.fold].append(trial)
-    for variant in report.described:
-        for fold, chosen in enumerate(variant.chosen if variant.tuned_as else []):
-            own = trials[variant.tuned_as or "", fold]
-            rows.append(
-                [
-                    variant.name,
-                    *([count(fold)] if report.folds > 1 else []),
-                    (trials_text(own) or "none yet")
-                    if variant.tuned_as == variant.name
-                    else f"those of {variant.tuned_as}",
-                    best_score_text(own, report.select),
-                    "not yet chosen" if chosen is None else settings_text(chosen),
-                ]
-            )
-    caption = "Tuning used validation data only. The best of several scores is partly luck, so it is too optimistic."
-    settings = "chosen settings"
+    states = sorted({trial.state for trial in report.trials})
+    rows = [
+        [
+            name,
+            *([count(fold)] if report.folds > 1 else []),
+            count(len({trial.seed for trial in own})),
+            *(count(sum(trial.state == state for trial in own)) for state in states),
+            best_score_text(own, report.select),
+        ]
+        for (name, fold), own in trials.items()
+    ]
+    per_seed = report.tuning and report.tuning.per_seed
+    caption = sentences(
+        "Tuning used validation data only, before any decision rule.",
+        "Each seed had its own search, and the score is the mean of their best trials." if per_seed else "",
+        "The best of several scores is partly luck, so it is too optimistic.",
+        *(
+            f"The variant {variant.name} used the trials of {variant.tuned_as}."
+            for variant in report.described
+            if variant.tuned_as not in (None, variant.name)
+        ),
+    )
+    counts = ["searches", *(f"trials {STATES.get(state, state)}" for state in states)]
+    header = ["variant", *(["fold"] if report.folds > 1 else []), *counts, f"best validation {TITLES[report.select]}"]
+    return Table(caption, header, rows, title="The trials of each variant")
+
+
+def setting_cells(values: list[Any]) -> list[str]:
+    """None stands for a setting that the variant did not tune."""
+    if all(value is None or type(value) in (int, float) for value in values):
+        return [number(value, ".3g" if isinstance(value, float) else "d") for value in values]
+    return [NOT_AVAILABLE if value is None else value_text(value) for value in values]
+
+
+def recommended_settings(report: SweepReport | TuningReport) -> Table:
+    found = [(v.name, fold, chosen) for v in report.described for fold, chosen in enumerate(v.chosen) if chosen]
+    columns: dict[str, list[str]] = {"variant": [name for name, _, _ in found]}
+    if report.folds > 1:
+        columns["fold"] = [count(fold) for _, fold, _ in found]
+    if len(report.tuned_keys) > MOST_SETTING_COLUMNS:
+        columns["settings"] = [settings_text(chosen) for _, _, chosen in found]
+    else:
+        columns |= {key: setting_cells([chosen.get(key) for _, _, chosen in found]) for key in report.tuned_keys}
+    title, caption = "Chosen settings", "These are the settings of the best trial. All seeds used them."
     if report.tuning and report.tuning.per_seed:
-        caption += (
-            " Each seed had its own search, and the score is the mean of their best trials. The recommended settings "
-            "are those of the best trial whose similar trials also did well in the other searches."
+        title, caption = (
+            "Recommended settings",
+            "Use these if you train a variant again. Each seed's search had its own best trial. From those, we "
+            "recommend the one for which similar settings also did well in the other searches.",
         )
-        settings = "recommended settings"
-    fold_column = ["fold"] if report.folds > 1 else []
-    header = ["variant", *fold_column, "trials", f"best validation {TITLES[report.select]}", settings]
-    return Table(caption, header, rows, title="Tuning of each variant")
+    return Table(caption, list(columns), [list(row) for row in zip(*columns.values(), strict=True)], title=title)
 
 
 def tuned_settings(report: SweepReport | TuningReport) -> Table:

@@ -138,6 +138,7 @@ def make_tables(report: Report) -> dict[str, Table]:
     if isinstance(report, SweepReport | TuningReport):
         tables |= {
             "tuned_settings": sweep_tables.tuned_settings(report),
+            "recommended_settings": sweep_tables.recommended_settings(report),
             "tuning": sweep_tables.tuning(report),
             "splits": sweep_tables.splits(report),
             "missing_runs": sweep_tables.missing_runs(report),

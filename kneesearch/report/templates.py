@@ -24,17 +24,21 @@ LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "|": r"\textbar{}",
     "[": "{[}",  # After the \\ that ends a row, these two would be read as its options.
     "*": "{*}",
+    "`": r"\textasciigrave{}",
     MINUS: "$-$",
     BREAK: r"\allowbreak{}",
 }
+PDFLATEX_KNOWS = re.compile("[ -\u0125\u0128-\u0137\u0139-\u013e\u0141-\u0148\u014a-\u0165\u0168-\u017e\u0218-\u021b]")
+"""The Latin letters of European languages, with the T1 font encoding."""
 
 
 def latex(value: object) -> str:
-    """pdfLaTeX stops at most characters beyond Latin-1, so those are written as their code points."""
-    return "".join(
-        LATEX.get(char, char if char.isprintable() and ord(char) < 256 else f"(U+{ord(char):04X})")
+    """pdfLaTeX stops at most letters that are not Latin, so those are written as their code points."""
+    text = "".join(
+        LATEX.get(char, char if char.isprintable() and PDFLATEX_KNOWS.match(char) else f"(U+{ord(char):04X})")
         for char in " ".join(str(value).split())
     )
+    return re.sub(r"([-,'])(?=\1)", r"\1{}", text)  # Two of these would become a dash or a quotation mark.
 
 
 def breakable(text: str, longest: int = 24) -> str:

@@ -94,11 +94,11 @@ TERMS = {
     "augment.scale": Term("random scaling"),
     "augment.translation": Term("random shifts"),
     "augment.max_degrees": Term(
-        "the largest rotation", "rotations of up to {} degrees", needs=("augment.rotation", True)
+        "the largest rotation", "random rotations of up to {} degrees", needs=("augment.rotation", True)
     ),
-    "augment.max_scale": Term("the largest scaling", "scaling by up to {share}", needs=("augment.scale", True)),
+    "augment.max_scale": Term("the largest scaling", "random scaling by up to {share}", needs=("augment.scale", True)),
     "augment.max_shift": Term(
-        "the largest shift", "shifts of up to {share} of the image", needs=("augment.translation", True)
+        "the largest shift", "random shifts of up to {share} of the image", needs=("augment.translation", True)
     ),
     "augment.plugins": Term("the custom augmentation", "custom augmentation ({})"),
     "train.epochs": Term("the number of epochs", "at most {} epochs", {1: "one epoch"}),
@@ -194,4 +194,10 @@ def phrase(key: str, value: Any, family: str) -> str:
         return f"{found.noun} set to {value_text(value)}"
     if key == "model.weights":  # The folders are no part of a paper.
         value = PureWindowsPath(value).name
-    return found.wording.format(value_text(value), share=percent(value) if isinstance(value, int | float) else "")
+    text = listed(map(value_text, value)) if isinstance(value, list) else value_text(value)
+    return found.wording.format(text, share=percent(value) if isinstance(value, int | float) else "")
+
+
+def stated(key: str, value: Any, family: str) -> str:
+    """Like `phrase`, but what is switched off is said too, as in "no weight averaging"."""
+    return phrase(key, value, family) or f"no {term(key, family).noun.removeprefix('the ')}"

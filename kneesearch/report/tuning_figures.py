@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from kneesearch.report.kinds import SweepReport, TuningReport
-from kneesearch.report.plotting import Highlights, Plot, log_if_wide, panels, wrapped
+from kneesearch.report.lettering import wrapped
+from kneesearch.report.plotting import Highlights, Plot, log_if_wide, panels
 from kneesearch.report.terms import value_text
 from kneesearch.stats.names import TITLES
 from kneesearch.tracking.description import Trial

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from kneesearch.report.changes import KINDS, in_place_of, named_contrasts
 from kneesearch.report.kinds import SweepReport, TestedReport
 from kneesearch.report.numbers import absent, interval, level, number, p_equals, span
-from kneesearch.report.words import capitalised, counted, listed, sentences
+from kneesearch.report.words import capitalised, listed, sentences
 from kneesearch.stats.names import LOWER_IS_BETTER, TITLES
 from kneesearch.stats.result_types import ContrastResult, Results, Verdict
 
@@ -82,9 +82,9 @@ def claim(change: str, contrast: ContrastResult, results: Results) -> str:
         case "inferior":
             return f"{change} made {metric} worse by more than the margin of {margin}{beyond}"
         case "inconclusive" if results.hypothesis == "non_inferiority":
-            return f"this study cannot tell whether {change} makes {metric} worse by more than {margin}{beyond}"
+            return f"it is unclear whether {change} makes {metric} worse by more than {margin}{beyond}"
         case "inconclusive":
-            return f"this study cannot tell whether {change} changes {metric}{beyond}"
+            return f"it is unclear whether {change} changes {metric}{beyond}"
     return f"the effect of {change} was not tested"
 
 
@@ -147,25 +147,45 @@ def verdict_groups(report: TestedReport) -> list[VerdictGroup]:
     return [group for group in groups if group.verdicts]
 
 
+def untested(report: TestedReport) -> str:
+    """Why there is no verdict, and the largest difference that was measured."""
+    reasons = {contrast.note for contrast in report.contrasts}
+    text = "no comparison could be tested" + (f", because {reasons.pop()}" if len(reasons) == 1 else "")
+    if measured := [(change, each) for change, each in named_contrasts(report) if abs(each.difference) > 0]:
+        change, largest = max(measured, key=lambda effect: abs(effect[1].difference))
+        text += (
+            f"; the {'largest ' if measured[1:] else ''}observed change in {TITLES[report.metric]} came from {change} "
+            f"({estimate(largest, report)})"
+        )
+    return text
+
+
+def tally(contrasts: list[ContrastResult], other: str = "") -> str:
+    """As in "of the 5 other comparisons, 2 showed equivalence and 3 gave no clear answer"."""
+    verdicts, which = Counter(contrast.verdict for contrast in contrasts), f"{len(contrasts)} {other}comparisons"
+    if len(verdicts) == 1:
+        return f"{f'all {which}' if contrasts[1:] else f'the {other}comparison'} {COUNTED_AS[contrasts[0].verdict]}"
+    counts = listed(f"{verdicts[verdict]} {words}" for verdict, words in COUNTED_AS.items() if verdicts[verdict])
+    return f"of the {which}, {counts}"
+
+
 def findings(report: TestedReport) -> str:
     named = named_contrasts(report)
-    clear = [(change, each) for change, each in named if each.verdict in ("helps", "hurts")]
 
     def clause(change: str, contrast: ContrastResult) -> str:
         numbers = f" ({estimate(contrast, report)})" if contrast.verdict in ("helps", "hurts") else ""
         return claim(change, contrast, report) + numbers
 
     if not any(map(is_tested, report.contrasts)):
-        return "no comparison could be tested, so this report only describes the scores"
+        return untested(report)
     if len(whole := "; ".join(clause(*each) for each in named)) <= LONGEST_SUMMARY:
         return whole
-    verdicts = Counter(contrast.verdict for contrast in report.contrasts)
-    text = f"of {counted(len(named), 'comparison')}, "
-    text += listed(f"{verdicts[verdict]} {words}" for verdict, words in COUNTED_AS.items() if verdicts[verdict])
-    if effects := [(change, each) for change, each in clear if each.kind != "interaction"]:
-        largest = max(effects, key=lambda effect: abs(effect[1].difference))
-        text += f"; the largest clear effect was that {clause(*largest)}"
-    return text
+    clear = [(change, each) for change, each in named if each.verdict in ("helps", "hurts")]
+    if not clear:
+        return tally(report.contrasts)
+    change, largest = max(clear, key=lambda effect: (effect[1].kind != "interaction", abs(effect[1].difference)))
+    others = [contrast for contrast in report.contrasts if contrast is not largest]
+    return "; ".join([clause(change, largest), *([tally(others, "other ")] if others else [])])
 
 
 def summary(report: TestedReport) -> str:

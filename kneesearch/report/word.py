@@ -6,10 +6,12 @@ from pathlib import Path
 import docx
 from docx.document import Document
 from docx.enum.style import WD_STYLE_TYPE
+from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
 from docx.shared import Mm, Pt, RGBColor
 
-from kneesearch.report.contents import Contents
+from kneesearch.report.contents import Contents, Section
 from kneesearch.report.drawing import Drawing
 from kneesearch.report.table import Table
 from kneesearch.report.templates import render
@@ -20,6 +22,7 @@ PAGE_WIDTH, PAGE_HEIGHT, MARGIN, TALLEST_FIGURE, CASE_WIDTH = 210, 297, 18, 215,
 TEXT_WIDTH = PAGE_WIDTH - 2 * MARGIN
 LINE_CHARACTERS = 112
 """Of a table, at its font size."""
+PAGE_NUMBER = f'<w:fldSimple {nsdecls("w")} w:instr="PAGE"><w:r><w:t>1</w:t></w:r></w:fldSimple>'
 INK = RGBColor(0x1D, 0x23, 0x2A)
 
 
@@ -30,6 +33,10 @@ def blank_document(title: str) -> Document:
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(MARGIN)
     document.core_properties.title, document.core_properties.author = printable(title), "kneesearch"
     document.core_properties.comments = ""
+    document.styles["Normal"].font.size, document.styles["Title"].font.size = Pt(10), Pt(18)
+    page_number = page.footer.paragraphs[0]
+    page_number.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    page_number.paragraph_format.element.append(parse_xml(PAGE_NUMBER))
     for name in ("Title", "Heading 1", "Heading 2", "Caption"):
         document.styles[name].font.color.rgb = INK
     caption = document.styles["Caption"]
@@ -83,6 +90,9 @@ def add_findings(document: Document, contents: Contents) -> None:
         add_list(document, group.title, [sentence for _, sentence in group.verdicts])
     if contents.advice:
         add_text(document, contents.advice)
+
+
+def add_methods(document: Document, contents: Contents) -> None:
     if contents.methods:
         add_text(document, "Methods", "Heading 1")
         for title, text in contents.methods.items():
@@ -101,16 +111,23 @@ def add_list(document: Document, title: str, items: list[str], style: str | None
         add_text(document, item, style)
 
 
-def write_word(contents: Contents, path: Path) -> None:
-    document = blank_document(contents.report.name)
-    add_findings(document, contents)
-    for section in contents.sections:
+def add_sections(document: Document, sections: list[Section], contents: Contents) -> None:
+    for section in sections:
         add_text(document, section.title, "Heading 1")
         add_figures(document, section.figures, contents.labels)
         for name, table in section.tables.items():
             caption = ("Synthetic data. " if contents.report.synthetic else "") + table.caption
             add_caption(document, f"{contents.labels[name]}. {table.title}", caption, above=True)
             add_table(document, table)
+
+
+def write_word(contents: Contents, path: Path) -> None:
+    """What goes into a paper comes first, and what goes into its supplement follows."""
+    document = blank_document(contents.report.name)
+    add_findings(document, contents)
+    add_sections(document, contents.sections[:1], contents)
+    add_methods(document, contents)
+    add_sections(document, contents.sections[1:], contents)
     if contents.cases:
         add_text(document, "Example images", "Heading 1")
         add_text(document, contents.about_cases)

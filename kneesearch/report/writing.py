@@ -12,6 +12,7 @@ from kneesearch.report.contents import contents_of
 from kneesearch.report.drawing import Drawing, save_plot
 from kneesearch.report.figures import make_plots
 from kneesearch.report.kinds import Case, Report
+from kneesearch.report.lettering import font_settings
 from kneesearch.report.ownership import replace_report
 from kneesearch.report.plotting import COLOURS, GREY, STYLE, Highlights
 from kneesearch.report.templates import page_script, render
@@ -28,7 +29,7 @@ P_VALUES = ["p_value", "p_adjusted", "p_equivalence", "paired_t_test_p_value", "
 def write_figures(
     report: Report, predictions: Predictions | None, highlights: Highlights, folder: Path
 ) -> dict[str, Drawing]:
-    with mpl.rc_context(STYLE), warnings.catch_warnings():
+    with mpl.rc_context(STYLE | font_settings(report.model_dump_json())), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         plots = make_plots(report, predictions, highlights)
         return {name: save_plot(plot, folder / name) for name, plot in plots.items()}

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from helpers import predictions_table
 
-from kneesearch.report import prose, sweep_tables
+from kneesearch.report import prose, sweep_tables, verdicts
 from kneesearch.report.cases import pictured_cases
 from kneesearch.report.kinds import ComparisonReport, EvaluationReport, TuningReport, load_report
 from kneesearch.report.limits import limits
 from kneesearch.report.methods import methods
-from kneesearch.report.sweep_results import predictions_of, sweep_results, tuning_results
+from kneesearch.report.sweep_results import mean_curve, predictions_of, sweep_results, tuning_results
 from kneesearch.report.writing import write_report
 from kneesearch.stats.comparison import declare
 from kneesearch.stats.results import analyse
@@ -58,36 +58,42 @@ def report_of(**changes):
     return sweep_results(logged, predictions_of(logged))
 
 
+def methods_text(report):
+    return " ".join(methods(report).values())
+
+
+def first_verdict(report):
+    return verdicts.verdict_groups(report)[0].verdicts[0][1]
+
+
 def test_settings_that_were_chosen_once_are_named_in_each_verdict():
     report = report_of()
     assert (report.method, report.missing, report.decision_rule) == (1, [], False)
-    assert "about the settings that were chosen" in prose.verdict_sentence(report.contrasts[0], report)
-    assert "leave out luck in tuning" in " ".join(limits(report))
-    assert "decision rule" not in methods(report)
+    assert first_verdict(report).startswith("With the settings that were chosen, ")
+    assert "about the settings that were chosen" in " ".join(limits(report))
+    assert "The predicted class was the one with the highest probability" in methods_text(report)
 
 
 def test_searches_by_seed_are_pooled_and_cover_luck_in_tuning():
     trials = [trial(0.2, seed=0), trial(0.4, seed=0, number=1), trial(0.6, seed=1), trial(0.9, seed=1, state="pruned")]
     report = report_of(tuning=PER_SEED, trials=trials)
-    assert sweep_tables.tuning(report).rows[0] == [
-        "base",
-        "3 complete, 1 pruned, in 2 searches",
-        "0.500",
-        "train.lr = 0.003",
-    ]
-    assert "settings" not in prose.verdict_sentence(report.contrasts[0], report)
-    assert all("cover luck in tuning" in text for text in (" ".join(limits(report)), methods(report)))
+    assert sweep_tables.tuning(report).rows == [["base", "2", "3", "1", "0.500"]]
+    recommended = sweep_tables.recommended_settings(report)
+    assert recommended.title == "Recommended settings"
+    assert recommended.frame().to_dict("list") == {"variant": ["base", "half"], "train.lr": [0.003, 0.003]}
+    assert "settings" not in first_verdict(report)
+    assert all("chance in tuning" in text for text in (" ".join(limits(report)), methods_text(report)))
 
 
 def test_automatic_seeds_are_those_that_were_used():
-    report = report_of(spec=STORED["spec"] | {"seeds": "auto"}, seeds=[0, 1, 2, 3], decision_rule=True)
+    report = report_of(spec=STORED["spec"] | {"seeds": "auto", "max_seeds": 15}, seeds=[0, 1, 2, 3], decision_rule=True)
     assert [(run.variant, run.seed) for run in report.missing] == [("base", 3), ("half", 3)]
-    assert all(words in methods(report) for words in ("seeds 0, 1, 2, 3;", "number of seeds", "decision rule"))
+    assert all(words in methods_text(report) for words in ("(0, 1, 2 and 3)", "number of seeds", "A decision rule"))
 
 
 def test_warnings_of_an_edge_and_of_a_second_look():
-    edge, look = prose.warnings(report_of(at_edge=["train.lr"], look=2, looks=2))
-    assert "train.lr of base lies at the edge" in edge and "would be exploratory" in edge
+    look, edge = prose.warnings(report_of(at_edge=["train.lr"], look=2, looks=2))
+    assert "near the end of its search range" in edge and "train.lr for base" in edge and "would be exploratory" in edge
     assert "exploratory, because some of these test images were scored before" in look
 
 
@@ -96,7 +102,7 @@ def test_predicted_classes_reach_the_warnings_and_the_pictures():
     logged = logged_sweep(TABLE.assign(prediction=TABLE.label.replace("2", "1")))
     report = sweep_results(logged, predictions := predictions_of(logged))
     (warning,), (case,) = prose.warnings(report), pictured_cases(logged, report, predictions)
-    assert warning.startswith("The class '2' has") and "almost never predicted by base, half" in warning
+    assert "almost never predicted" in warning and "class '2'" in warning and "for all variants" in warning
     assert (case.label, case.called, case.wrong, case.confidence) == ("2", "1", True, TABLE.p_1[0])
 
 
@@ -105,15 +111,21 @@ def test_scores_by_share_are_drawn_and_tabulated_and_the_report_loads_again(tmp_
     report = sweep_results(logged, predictions := predictions_of(logged))
     assert "figures/score_against_share.svg" in write_report(report, predictions, [], tmp_path)
     table = pd.read_csv(tmp_path / "tables/training_shares.csv")
-    assert table.iloc[:, :2].to_numpy().tolist() == [["base", "50%"], ["base", "100%"]]
-    assert table.iloc[0, 2].startswith(f"{report.variants[1].metrics['qwk'].mean:.3f} (")
+    assert table.iloc[:, :2].to_numpy().tolist() == [["base", 0.5], ["base", 1.0]]
+    assert table.iloc[0, 2] == pytest.approx(report.variants[1].metrics["qwk"].mean)
     assert "Size of the training set" in (tmp_path / "report.html").read_text()
     assert load_report(tmp_path / "report.json").model_dump_json() == report.model_dump_json()
 
 
+def test_a_mean_curve_is_as_long_as_the_longest_run():
+    curve = mean_curve([[{"loss": 1.0}], [{"loss": 3.0}, {"loss": 5.0}]])
+    assert curve == [{"loss": 2.0, "runs": 2}, {"loss": 5.0, "runs": 1}]
+
+
 def test_a_sweep_without_runs_has_a_report_of_its_tuning(tmp_path):
     write_report(tuning_results(logged_sweep(TABLE[:0])), None, [], tmp_path)
-    assert "all 6 final runs are missing" in (tmp_path / "report.html").read_text()
+    assert "no final run has finished" in (tmp_path / "report.html").read_text()
+    assert pd.read_csv(tmp_path / "tables/missing_runs.csv").seeds.tolist() == ["0, 1 and 2"] * 2
 
 
 @pytest.mark.parametrize("kind", [TuningReport, ComparisonReport, EvaluationReport])

@@ -5,8 +5,8 @@ from typing import Any
 from kneesearch.data.split import VALIDATION_SHARE_OF_A_FOLD
 from kneesearch.report.kinds import EvaluationReport, SweepReport
 from kneesearch.report.numbers import percent
-from kneesearch.report.words import counted, listed, sentences
-from kneesearch.spec.data import Data
+from kneesearch.report.words import capitalised, counted, listed, sentences
+from kneesearch.spec.data import Data, Shares
 
 SETS = {"train": "training set", "val": "validation set", "test": "test set"}
 
@@ -43,7 +43,7 @@ def partition(report: SweepReport, data: Data) -> str:
             for name, title in SETS.items()
             for split in [report.splits[name]]
         )
-        return f"{origin_of_split(report, data)} In the end, {sizes}."
+        return f"{origin_of_split(report, data)} {capitalised(sizes)}."
     if report.folds_are_sites:
         folds = f"We left out each of {report.folds} sites in turn as the test set (by the column {data.folds})."
     elif isinstance(data.split, str):
@@ -60,9 +60,15 @@ def origin_of_split(report: SweepReport, data: Data) -> str:
     at_random = f"at random, stratified by class (random seed {data.seed})"
     if isinstance(data.split, str):
         return "The split into training, validation and test sets was fixed in advance."
-    if data.split is None:
+    if data.split is None and "given_sets" not in report.audit:
         return f"Any split that came with the data was kept, and any set that it lacked was drawn {at_random}."
-    shares = data.split.model_dump().values()
+    if data.split is None and (given := [SETS[name] for name in SETS if name in report.audit["given_sets"]]):
+        drawn = [SETS[name] for name in ("val", "test") if SETS[name] not in given]
+        return sentences(
+            f"We kept the {listed(given)} that came with the data.",
+            f"We drew the {listed(drawn)} from the training images {at_random}." if drawn else "",
+        )
+    shares = (data.split or Shares()).model_dump().values()
     return (
         f"The images were divided {at_random}, with {listed(percent(share / sum(shares)) for share in shares)} for "
         "training, validation and testing."
@@ -81,14 +87,15 @@ def separation(audit: dict[str, Any]) -> str:
 def sweep_data(report: SweepReport) -> str:
     data, audit, splits = Data.model_validate(report.spec["data"]), report.audit, report.splits.values()
     classes = [
-        f"{name}: {sum(split.classes[index] for split in splits):,}" for index, name in enumerate(audit["classes"])
+        f"{sum(split.classes[index] for split in splits):,} of class {name}"
+        for index, name in enumerate(audit["classes"])
     ]
     return sentences(
         screening(audit),
         selection(data),
         f"The study used {audit['kept']:,} {images_word(audit)} of "
         f"{counted(sum(split.patients for split in splits), 'patient')} in {len(classes)} "
-        f"{'ordered ' if report.ordered else ''}classes ({'; '.join(classes)}).",
+        f"{'ordered ' if report.ordered else ''}classes: {listed(classes)}.",
         partition(report, data),
         separation(audit),
     )

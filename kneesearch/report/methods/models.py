@@ -13,6 +13,9 @@ WARPS = {
     "augment.translation": "augment.max_shift",
 }
 """Each of these switches is described by its limit."""
+OPTIMISATION = tuple(
+    f"train.{key}" for key in ("optimizer", "lr", "weight_decay", "momentum", "schedule", "warmup", "clip_norm")
+)
 AFTER_TRAINING = ("train.flip_averaging", "train.prior_correction")
 
 
@@ -43,7 +46,7 @@ def short_noun(key: str, family: str) -> str:
     return term(key, family).noun.removeprefix("the ")
 
 
-def shared_phrases(report: SweepReport, section: str, *, without: tuple[str, ...] = ()) -> list[str]:
+def shared_phrases(report: SweepReport, section: str | tuple[str, ...], *, without: tuple[str, ...] = ()) -> list[str]:
     settings = shared_settings(report)
     keys = [key for key in settings if key.startswith(section) and key not in without]
     variants = [each.settings for each in report.described if each.settings]
@@ -64,7 +67,7 @@ def preprocessing(report: SweepReport) -> str:
     return sentences(
         f"Images were converted to grey levels and resized to {size} by {height} pixels.",
         f"Preprocessing included {listed(steps)}." if steps else "",
-        f"Training images were randomly augmented with {listed(augmentations)}."
+        f"Training images were augmented with {listed(augmentations)}."
         if augmentations
         else "No augmentation was used.",
         "Validation and test images were blurred slightly, to match the blur that this adds." if warps else "",
@@ -73,21 +76,25 @@ def preprocessing(report: SweepReport) -> str:
 
 def model(report: SweepReport) -> str:
     settings = shared_settings(report)
-    parts = [*shared_phrases(report, "model.", without=(FAMILY,)), initial_weights(settings)]
+    switches = tuple(key for key, value in settings.items() if isinstance(value, bool))
+    options = shared_phrases(report, "model.", without=(FAMILY, *switches))
+    parts = [text for text in shared_phrases(report, "model.", without=(FAMILY,)) if text not in options]
+    options += filter(None, [initial_weights(settings)])
     sizes = sorted({round(each.costs["parameters"]) for each in report.variants if each.costs.get("parameters", 0) > 0})
     size = ""
     if sizes:
         size = f"The models had {sizes[0]:,}{f' to {sizes[-1]:,}' if sizes[1:] else ''} parameters."
     return sentences(
         f"The model was {phrase(FAMILY, settings[FAMILY], settings[FAMILY])}.",
-        f"It had {listed(filter(None, parts))}." if any(parts) else "",
+        f"It included {listed(parts)}." if parts else "",
+        f"It had {listed(options)}." if options else "",
         size,
     )
 
 
 def training(report: SweepReport) -> str:
     seeds, workers = report.used_seeds, report.spec["resources"]["workers"]
-    automatic = ""
+    elsewhere, automatic = ("train.select", *OPTIMISATION, *AFTER_TRAINING), ""
     if report.spec["seeds"] == "auto":
         automatic = (
             "The number of seeds was chosen on validation data, before any test image was scored: seeds were added, "
@@ -97,7 +104,8 @@ def training(report: SweepReport) -> str:
     if report.missing:
         missing = f"The analysis lacks {counted(len(report.missing), 'planned run')} that failed or had not finished."
     return sentences(
-        f"Training used {listed(shared_phrases(report, 'train.', without=('train.select', *AFTER_TRAINING)))}.",
+        f"Each training used {listed(shared_phrases(report, 'train.', without=elsewhere))}.",
+        f"The weights were optimised with {listed(shared_phrases(report, OPTIMISATION))}.",
         f"Each batch was divided among {workers} workers." if workers > 1 else "",
         f"Each variant was trained with {counted(len(seeds), 'random seed')} ({listed(seeds)}).",
         automatic,
@@ -107,9 +115,8 @@ def training(report: SweepReport) -> str:
 
 
 def prediction(report: SweepReport) -> str:
-    additions = [text for key in AFTER_TRAINING for text in shared_phrases(report, key)]
-    if report.method > 1:  # Only the sweeps of version 0.1.0 correct the prior.
-        additions = shared_phrases(report, AFTER_TRAINING[0])
+    # Only the sweeps of version 0.1.0 correct the prior.
+    additions = shared_phrases(report, AFTER_TRAINING if report.method == 1 else "train.flip_averaging")
     rule = "The predicted class was the one with the highest probability."
     if report.decision_rule:
         scaling = (
@@ -117,8 +124,8 @@ def prediction(report: SweepReport) -> str:
         )
         if report.metric not in ON_PROBABILITIES:
             rule = (
-                f"A decision rule was then fitted on the same data, to choose the class that maximises the expected "
-                f"performance in {TITLES[report.metric]}. If the expected gain was very small, the class with the "
+                f"A decision rule was then fitted on the same data, to choose the classes that give the best expected "
+                f"{TITLES[report.metric]}. If the expected gain was very small, the class with the "
                 "highest probability was chosen. This was done in the same way for all variants."
             )
         rule = f"{scaling} {rule}"

@@ -43,8 +43,8 @@ def intervals(results: Results) -> str:
         f"Scores are means over seeds. We calculated {level} and p-values by multi-reader multi-case analysis "
         f"(Obuchowski and Rockette, 1995; Hillis, 2007), with seeds as readers and {jackknife}.",
         f"This allows for variation both between seeds and between {unit}s.",
-        f"We modified it in two ways: the variance between seeds was not allowed to fall below the part that the "
-        f"sampling of {unit}s explains, and the degrees of freedom had a Satterthwaite term for the {unit}s.",
+        f"We modified the method in two ways: the variance between seeds was not allowed to fall below the part "
+        f"that the sampling of {unit}s explains, and the degrees of freedom had a Satterthwaite term for the {unit}s.",
         "With fewer than five seeds, the degrees of freedom were lowered further." if few else "",
         "For a variant with one seed, the interval comes from the jackknife alone." if any(one_seed) else "",
     )
@@ -103,16 +103,15 @@ def tests(results: Results) -> str:
 
 def exploration(report: TestedReport) -> str:
     endpoints = report.variants[0].endpoints
+    grades = [name.removeprefix(">= ") for name in endpoints]
+    detected = [f"class {name}" + ("" if name == report.classes[-1] else " or worse") for name in grades]
     thresholds = report.has_probabilities and any("sensitivity" in metrics for metrics in endpoints.values())
     columns = list(dict.fromkeys(group.column for group in report.subgroups))
     pictured = isinstance(report, SweepReport) and report.spec["report"]["pictures"] and report.folds == 1
     return sentences(
         "All other metrics and analyses were exploratory, and were not adjusted for multiple testing.",
-        f"We evaluated the detection of class {listed((name.removeprefix('>= ') for name in endpoints), 'or of class')}"
-        f"{', each' if len(endpoints) > 1 else ''} together with all more severe classes."
-        if endpoints
-        else "",
-        "Each model's threshold for this maximised Youden's index (Youden, 1950) on its validation data."
+        f"We evaluated {counted(len(endpoints), 'binary endpoint')}: {listed(detected)}." if endpoints else "",
+        "Each model's threshold for an endpoint maximised Youden's index (Youden, 1950) on its validation data."
         if thresholds
         else "",
         f"Results were also calculated in subgroups by {listed(columns)}." if columns else "",

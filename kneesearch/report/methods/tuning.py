@@ -5,8 +5,9 @@ from typing import Any
 from kneesearch.planning.study_plan import BRACKET, CHANGES_THE_LOSS
 from kneesearch.report.kinds import SweepRecord, SweepReport
 from kneesearch.report.numbers import trial_counts
-from kneesearch.report.terms import term, value_text
-from kneesearch.report.words import counted, listed, sentences
+from kneesearch.report.terms import stated, term, value_text
+from kneesearch.report.variant_settings import FAMILY, shared_settings
+from kneesearch.report.words import capitalised, counted, listed, sentences
 from kneesearch.spec.schema import Tune
 from kneesearch.spec.settings import Settings
 from kneesearch.spec.space import Dimension
@@ -40,21 +41,28 @@ def search_range(key: str, report: SweepRecord) -> str:
     return tried_range([trial.params[key] for trial in report.trials if key in trial.params])
 
 
-def proposals(tuning: Tuning, tune: Tune, method: int) -> str:
-    most = tuning.trials[-1]
-    first = "The first trial used the starting values of these settings where they lay within the ranges."
-    if most == 1:
-        return first
-    if method == 1:
+def first_trial(report: SweepReport, tune: Tune) -> str:
+    """It has the spec's own values, where they lie within the ranges."""
+    settings = shared_settings(report)
+    keys = [key for key, dimension in tune.space.items() if key in settings and dimension.contains(settings[key])]
+    values = [stated(key, settings[key], settings[FAMILY]) for key in keys if key in report.tuned_keys]
+    return f"The first trial used {listed(values)}." if values else ""
+
+
+def proposals(report: SweepReport, tuning: Tuning, tune: Tune) -> str:
+    most, first = tuning.trials[-1], first_trial(report, tune)
+    if report.method == 1:
         until, drawn = RANDOM_TRIALS_OF_METHOD_1, "were drawn at random"
     else:
         until, drawn = BRACKET, "came from a scrambled Sobol sequence (Sobol, 1967)"
     drawn += f" with random seed {tune.seed}"
+    others = f"{'any other' if first else 'the'} values {drawn}"
     if most <= until:
-        return f"{first} The other values {drawn}."
-    return (
-        f"{first} Up to trial {until}, the other values {drawn}. Later trials were proposed by the tree-structured "
-        "Parzen estimator (Bergstra et al., 2011) of Optuna (Akiba et al., 2019)."
+        return sentences(first, f"{capitalised(others)}.")
+    return sentences(
+        first,
+        f"Up to trial {until}, {others}. Later trials were proposed by the tree-structured Parzen estimator "
+        "(Bergstra et al., 2011) of Optuna (Akiba et al., 2019).",
     )
 
 
@@ -97,7 +105,7 @@ def search(report: SweepReport) -> str:
         tune = Tune.model_validate(report.spec["tune"])
         repeats = f"Each trial was scored by the mean of {tune.seeds_per_trial} trainings."
         how = sentences(
-            proposals(tuning, tune, report.method),
+            proposals(report, tuning, tune),
             repeats if tune.seeds_per_trial > 1 else "",
             pruning(report, tuning, tune),
         )
@@ -106,4 +114,4 @@ def search(report: SweepReport) -> str:
         outcome = f"{best} gave that seed's final model, so the confidence intervals include chance in tuning."
     else:
         outcome = f"{best} gave the settings for all seeds, so the results are conditional on these settings."
-    return sentences(f"We tuned {listed(ranges)}, using training and validation data only.", whose, how, outcome)
+    return sentences(f"Using training and validation data only, we tuned {listed(ranges)}.", whose, how, outcome)

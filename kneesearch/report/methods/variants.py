@@ -3,7 +3,7 @@
 from kneesearch.report.kinds import SweepReport
 from kneesearch.report.methods.models import initial_weights, phrases
 from kneesearch.report.numbers import percent
-from kneesearch.report.terms import phrase, term
+from kneesearch.report.terms import phrase, stated
 from kneesearch.report.variant_settings import (
     FAMILY,
     Flat,
@@ -36,16 +36,13 @@ def design(report: SweepReport) -> str:
         key, _, on = switch(name, family)
         described_above = settings.get(key, ":" in name) == on
         noun = component_noun(name, family) if described_above else phrase(key, on, family)
-        components.append(noun if noun == name else f"{noun} ({name})")
+        is_evident = noun.lower().removeprefix("the ") == name.lower().replace("_", " ") or noun == name
+        components.append(noun if is_evident else f"{noun} ({name})")
     finalists = sum(variant.name.startswith("finalist_") for variant in report.described)
     return sentences(
         f"We studied {counted(len(components), 'component')}: {listed(components)}.",
         *(DESIGNS[kind].format(finalists=finalists) for kind in kinds),
     )
-
-
-def changed(key: str, value: object, family: str) -> str:
-    return phrase(key, value, family) or f"no {term(key, family).noun.removeprefix('the ')}"
 
 
 def own_settings(variant: VariantDescription, shared: Flat, report: SweepReport) -> list[str]:
@@ -56,10 +53,10 @@ def own_settings(variant: VariantDescription, shared: Flat, report: SweepReport)
     if all(chosen is not None for chosen in variant.chosen):
         own |= {key: settings[key] for key in report.tuned_keys if key in settings}
     if family == shared[FAMILY]:
-        return [changed(key, value, family) for key, value in own.items()]
+        return [stated(key, value, family) for key, value in own.items()]
     keys = [key for key in variant.settings if key.startswith("model.")]
     model = [*phrases(variant.settings, keys, list(tuned_keys(variant)), []), initial_weights(variant.settings)]
-    return [*filter(None, model), *(changed(key, value, family) for key, value in own.items() if key not in keys)]
+    return [*filter(None, model), *(stated(key, value, family) for key, value in own.items() if key not in keys)]
 
 
 def further_variant(variant: VariantDescription, report: SweepReport) -> str:
@@ -91,5 +88,7 @@ def variants(report: SweepReport) -> str:
         "patients, which were drawn anew for each seed."
         if shares
         else "",
-        "All other settings were the same for all variants." if len(report.described) > 1 else "",
+        f"All other settings{', except the tuned ones,' if report.trials else ''} were the same for all variants."
+        if len(report.described) > 1
+        else "",
     )
