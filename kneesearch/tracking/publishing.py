@@ -21,6 +21,7 @@ from kneesearch.stats.results import subgroup_names
 from kneesearch.storage.files import atomic, copy_file, digest, write_json
 from kneesearch.storage.tables import write_csv
 from kneesearch.tracking import layout
+from kneesearch.tracking.description import Description
 from kneesearch.tracking.entries import PUBLISHED, Entry
 from kneesearch.training.curves import Curve, mean_of
 from kneesearch.training.jobs import PICTURES, RECORD, WEIGHTS, head_file
@@ -75,20 +76,21 @@ class Publisher:
         paths = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
         return {path.relative_to(folder).as_posix(): self.folder.name_of(path) for path in paths}
 
-    def sweep(self, described: dict[str, Any], status: str, outputs: list[Output]) -> Entry:
+    def sweep(self, described: Description, status: str, outputs: list[Output]) -> Entry:
         spec, folder = self.plan.spec, self.folder.path / PUBLISHED / self.sweep_key
-        write_json(folder / layout.DESCRIPTION, described)
+        as_json = described.model_dump(mode="json")
+        write_json(folder / layout.DESCRIPTION, as_json)
         with atomic(folder / "spec.yaml") as scratch:
-            scratch.write_text(yaml.safe_dump(described["spec"], sort_keys=False, allow_unicode=True), encoding="utf-8")
+            scratch.write_text(yaml.safe_dump(described.spec, sort_keys=False, allow_unicode=True), encoding="utf-8")
         tested = self.names.iloc[self.plan.dataset.test_rows].drop(columns=["patient", "label"])
         write_csv(tested.sort_values("image"), folder / layout.SUBGROUPS)
         if outputs:
             write_predictions(outputs, self.names, folder / "predictions.csv")
-        tags = {f"version.{name}": number for name, number in described["versions"].items()} | {
-            layout.FINGERPRINT: described["fingerprint"],
+        tags = {f"version.{name}": number for name, number in described.versions.items()} | {
+            layout.FINGERPRINT: described.fingerprint,
             layout.METRIC: spec.report.metric,
-            layout.COMPONENTS: json.dumps(described["components"]),
-            layout.CONTENT: digest(described, [output.key for output in outputs]),
+            layout.COMPONENTS: json.dumps(described.components),
+            layout.CONTENT: digest(as_json, [output.key for output in outputs]),
         }
         name = f"{spec.name} (synthetic data)" if self._synthetic else spec.name
         return Entry("sweep", name, self.sweep_key, None, tags, files=self._files(folder), status=status)

@@ -12,6 +12,7 @@ from kneesearch.errors import InputError, suggest
 from kneesearch.storage.files import read_json
 from kneesearch.storage.tables import read_own_csv
 from kneesearch.tracking import layout
+from kneesearch.tracking.description import Description
 from kneesearch.tracking.experiments import find_experiment
 from kneesearch.tracking.logins import without_login
 from kneesearch.tracking.stores import Store, search
@@ -21,7 +22,7 @@ from kneesearch.tracking.stores import Store, search
 class Logged:
     run_id: str
     """Of the sweep's own MLflow run."""
-    description: dict[str, Any]
+    description: Description
     subgroups: pd.DataFrame
     trials: list[dict[str, Any]] = field(default_factory=list)
     runs: list[dict[str, Any]] = field(default_factory=list)
@@ -43,6 +44,15 @@ def find_sweep(client: Any, store: Store) -> Any:
     return run
 
 
+def read_description(folder: Path) -> Description:
+    stored = read_json(folder / layout.DESCRIPTION)
+    if stored["format"] > layout.FORMAT:
+        raise InputError("this sweep was logged by a newer version of kneesearch. Upgrade kneesearch to read it.")
+    tracking = stored["spec"]["tracking"]
+    tracking["uri"] = tracking["uri"] and without_login(tracking["uri"])  # Format 1 was logged with it.
+    return Description.model_validate(stored)
+
+
 def read_sweep(client: Any, store: Store) -> Logged:
     sweep = find_sweep(client, store)
     sweep_id = sweep.data.tags[layout.SWEEP]
@@ -61,13 +71,7 @@ def read_sweep(client: Any, store: Store) -> Logged:
             return folder
 
         folder = download(sweep)
-        logged = Logged(
-            sweep.info.run_id, read_json(folder / layout.DESCRIPTION), read_own_csv(folder / layout.SUBGROUPS)
-        )
-        if logged.description["format"] > layout.FORMAT:
-            raise InputError("this sweep was logged by a newer kneesearch. Upgrade.")
-        tracking = logged.description["spec"]["tracking"]
-        tracking["uri"] = tracking["uri"] and without_login(tracking["uri"])  # Format 1 was logged with it.
+        logged = Logged(sweep.info.run_id, read_description(folder), read_own_csv(folder / layout.SUBGROUPS))
         for run in search(client, [sweep.info.experiment_id], layout.SWEEP, sweep_id):
             tags = run.data.tags
             role = tags[layout.ROLE] if layout.WHOLE in tags else None
@@ -81,7 +85,7 @@ def read_sweep(client: Any, store: Store) -> Logged:
                     "pictures": {path.stem: path.read_bytes() for path in (folder / layout.PICTURES).glob("*")},
                 }
                 logged.runs.append({"variant": tags[layout.VARIANT], **read_json(folder / layout.RECORD), **files})
-    order = [variant["name"] for variant in logged.description["variants"]]
+    order = [variant.name for variant in logged.description.variants]
     logged.trials = [trial for trial in logged.trials if trial["variant"] in order]
     logged.runs = [run for run in logged.runs if run["variant"] in order]
     logged.trials.sort(

@@ -14,6 +14,7 @@ from kneesearch.records.outputs import Output, finished_outputs, outputs_of
 from kneesearch.records.questions import look_of
 from kneesearch.storage.files import is_key, write_json
 from kneesearch.tracking.describing import describe, recommended
+from kneesearch.tracking.description import Failure
 from kneesearch.tracking.entries import ENTRIES, FORMAT, PUBLISHED, Entry
 from kneesearch.tracking.publishing import Publisher
 from kneesearch.tracking.writing import Tracker
@@ -41,11 +42,11 @@ class Recorder:
             record_look(self.folder.storage, look_of(self.plan))
             look, looks = count_looks(self.folder.storage, look_of(self.plan))
         failures = [
-            {"variant": run.variant, "seed": run.seed, "fold": run.fold, "error": self.errors[run.folder]}
+            Failure(variant=run.variant, seed=run.seed, fold=run.fold, error=self.errors[run.folder])
             for run in (self.plan.runs() if self.errors else [])
             if run.folder in self.errors
         ]
-        described = describe(self.plan, status != "RUNNING") | {"look": look, "looks": looks, "failures": failures}
+        described = describe(self.plan, status != "RUNNING", look, looks, failures)
         return self.publisher.sweep(described, status, outputs)
 
     def _variant(self, name: str, status: str) -> Entry:

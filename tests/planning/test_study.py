@@ -61,10 +61,10 @@ def test_the_search_homes_in_prunes_and_knows_what_mattered(tmp_path):
     plan = plan_for(tmp_path, seeds=[1])
     records = search(plan.study("full", 0, 1))
     described = describe_variant(plan, "full", True)
-    assert described["chosen"][0]["train.lr"] == pytest.approx(10**-3.5, rel=0.5)
+    assert described.chosen[0]["train.lr"] == pytest.approx(10**-3.5, rel=0.5)
     assert sum(record.state == "pruned" for record in records) > 30
-    assert described["importance"]["train.lr"] > 0.6
-    assert "train.lr" not in described["at_edge"]
+    assert described.importance["train.lr"] > 0.6
+    assert "train.lr" not in described.at_edge
     misses = [record.curve[0]["val_loss"] for record in records]
     assert sum(misses[-12:]) < 0.7 * sum(misses[:12])
 
@@ -80,14 +80,14 @@ def test_each_seed_has_its_own_search_whose_winner_is_its_run_and_variants_share
         assert run.settings.train.lr == winner.params["train.lr"] == max(rates[run.variant, run.seed])
         assert run.training == plan.trial_folder(study, winner.number, run.settings, run.seed)
     described = describe_variant(plan, "full", False)
-    assert described["chosen"][0]["train.lr"] in {run.settings.train.lr for run in plan.runs()}
+    assert described.chosen[0]["train.lr"] in {run.settings.train.lr for run in plan.runs()}
 
 
 def test_a_best_value_at_the_end_of_its_range_is_flagged(tmp_path):
     plan = plan_for(tmp_path, tune={"trials_per_variant": 12, "space": {"train.lr": SPACE["train.lr"]}})
     for study in plan.studies:
         search(study, best_rate=10)
-    assert describe_variant(plan, "full", False)["at_edge"] == ["train.lr"]
+    assert describe_variant(plan, "full", False).at_edge == ["train.lr"]
 
 
 def test_a_small_discrete_space_is_tried_once(tmp_path):
