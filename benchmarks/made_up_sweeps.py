@@ -84,12 +84,13 @@ def trials_of(name, space, spec, seed, fold, rng):
     ]
 
 
-def run_of(skill, rows, difficulty, epochs, rng):
+def run_of(skill, rows, difficulty, metric, rng):
     grades = rows.label.astype(int).to_numpy() + (difficulty + 0.6 * rng.normal(size=len(rows))) / skill
     odds = np.exp(-((grades[:, None] - np.arange(len(CLASSES))) ** 2))
     table = rows.join(pd.DataFrame(odds / odds.sum(1, keepdims=True), rows.index, [f"p_{name}" for name in CLASSES]))
+    epochs = rng.integers(20, 31)
     losses = 0.7 / skill + np.exp(-np.arange(epochs) / 5) + rng.normal(0, 0.02, epochs)
-    curve = [{"train_loss": 0.9 * loss, "val_loss": loss, "val_qwk": 1.1 - loss / 2} for loss in losses]
+    curve = [{"train_loss": 0.9 * loss, "val_loss": loss, f"val_{metric}": 1.1 - loss / 2} for loss in losses]
     costs = {"parameters": round(4e5 * skill**3), "flops": 1e8 * skill, "train_seconds": rng.normal(60 * skill, 2)}
     return {
         "table": table,
@@ -133,7 +134,7 @@ def made_up_sweep(changes=None, overrides=None, images=200, finished=1.0):
         variants.append(described)
         for seed, fold in product(seeds, range(folds)):
             own = (rows.fold == str(fold)).to_numpy()
-            run = run_of(skill, rows[own], difficulty[own], int(rng.integers(20, 31)), rng)
+            run = run_of(skill, rows[own], difficulty[own], report.metric, rng)
             table = run.pop("table").assign(variant=name, seed=str(seed))
             pictures = dict.fromkeys(rows.image[:20], picture) if seed == seeds[0] and folds == 1 else {}
             runs.append(

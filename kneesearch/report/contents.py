@@ -25,7 +25,7 @@ SECTIONS = {
     "Data": ["flow", "splits", "audit"],
 }
 """The figures and tables of each, by their file names."""
-TUNING_SECTIONS = {"Tuning": [*SECTIONS["Tuning"], "missing_runs"], "Data": SECTIONS["Data"]}
+TUNING_SECTIONS = {"Tuning": SECTIONS["Tuning"], "Missing runs": ["missing_runs"], "Data": SECTIONS["Data"]}
 FOR_THE_AUTHORS = (
     "Reporting guidelines such as CLAIM 2024 and TRIPOD+AI also ask for facts that only you know. Please add where and "
     "when the images were taken, who was eligible, the patients' age and sex, the imaging protocol, who graded the "
@@ -77,7 +77,7 @@ class Contents:
 def subtitle(report: Report) -> str:
     variants = counted(len(report.variants), "variant")
     if isinstance(report, TuningReport):
-        return f"{variants}, {counted(len(report.trials), 'tuning trial')}"
+        return f"{variants}, {counted(len(report.trials), 'tuning trial')}" if report.trials else variants
     if isinstance(report, SweepReport) and report.without_runs:
         variants = f"{len(report.variants)} of {len(report.described)} variants"
     text = f"{variants}, scored on {tested_on(report)}"

@@ -9,7 +9,7 @@ import pandas as pd
 
 from kneesearch.errors import some
 from kneesearch.report.kinds import RunRow, SweepRecord, SweepReport, SweepVariant, TuningReport
-from kneesearch.report.words import counted
+from kneesearch.report.words import counted, sentences
 from kneesearch.stats.names import direction
 from kneesearch.stats.predictions import Predictions, load_predictions
 from kneesearch.stats.result_types import VariantResult
@@ -63,19 +63,21 @@ def sweep_record(logged: Logged, described: Description) -> SweepRecord:
     )
 
 
-def missing_notes(missing: list[Failure]) -> list[str]:
-    if not missing:
+def failures(missing: list[Failure]) -> str:
+    causes = sorted({run.error.rstrip(".") for run in missing if run.error})
+    return f"Training failed with: {some(causes, 3)}." if causes else ""
+
+
+def missing_notes(record: SweepRecord) -> list[str]:
+    if not record.missing:
         return []
-    causes = sorted({run.error for run in missing if run.error})
-    variants = some(dict.fromkeys(run.variant for run in missing))
-    note = (
-        f"The results lack {counted(len(missing), 'planned run')} ({variants}). "
-        "Each comparison uses only the seeds that all of its variants have."
+    variants = some(dict.fromkeys(run.variant for run in record.missing))
+    note = sentences(
+        f"The results lack {counted(len(record.missing), 'planned run')} ({variants}).",
+        "Each comparison uses only the seeds that all of its variants have.",
+        failures(record.missing),
+        "If the sweep has stopped, run its command again to finish it." if record.is_unfinished else "",
     )
-    if causes:
-        note += f" Training failed with: {some(causes, 3)}."
-    if not all(run.error for run in missing):
-        note += " To finish the sweep, run its command again."
     return [note]
 
 
@@ -101,7 +103,7 @@ def tuning_results(logged: Logged) -> TuningReport:
         **dict(record) | {"runs": []},
         classes=described.audit["classes"],
         variants=[variant for variant in described.variants if not variant.members],
-        notes=[note, *trial_notes(record.trials)],
+        notes=[note, *filter(None, [failures(record.missing)]), *trial_notes(record.trials)],
     )
 
 
@@ -133,7 +135,7 @@ def sweep_results(logged: Logged, predictions: Predictions) -> SweepReport:
 
     by_name = {variant.name: variant for variant in described.variants}
     variants = [sweep_variant(variant, by_name[variant.name], runs) for variant in results.variants]
-    notes = [*missing_notes(record.missing), *results.notes]
+    notes = [*missing_notes(record), *results.notes]
     if diverged := [f"{run['variant']} seed {run['seed']}" for run in runs if run.get("diverged")]:
         notes.append(f"Training diverged in these runs, so their best earlier epoch is used: {some(diverged)}.")
     best = max(variants, key=lambda variant: direction(record.metric) * variant.validation[record.metric])

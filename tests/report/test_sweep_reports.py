@@ -1,12 +1,14 @@
 """A sweep's report, from a made-up log in the form of kneesearch 0.1.0 and with what was added since."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from helpers import predictions_table
 
+from kneesearch.cli.result_printing import show_results
 from kneesearch.report import prose, sweep_tables, verdicts
 from kneesearch.report.cases import pictured_cases
 from kneesearch.report.kinds import ComparisonReport, EvaluationReport, TuningReport, load_report
@@ -126,6 +128,14 @@ def test_a_sweep_without_runs_has_a_report_of_its_tuning(tmp_path):
     write_report(tuning_results(logged_sweep(TABLE[:0])), None, [], tmp_path)
     assert "no final run has finished" in (tmp_path / "report.html").read_text()
     assert pd.read_csv(tmp_path / "tables/missing_runs.csv").seeds.tolist() == ["0, 1 and 2"] * 2
+
+
+def test_an_untuned_sweep_without_runs_prints_its_failure_and_no_empty_table(capsys):
+    failures = [{"variant": "base", "seed": 0, "fold": 0, "error": "out of memory"}]
+    logged = logged_sweep(TABLE[:0], tuning=None, failures=failures, variants=[{"name": "base"}])
+    show_results(tuning_results(replace(logged, trials=[])), None)
+    state, failure, _ = capsys.readouterr().out.splitlines()
+    assert "no final run has finished" in state and failure == "Training failed with: out of memory."
 
 
 @pytest.mark.parametrize("kind", [TuningReport, ComparisonReport, EvaluationReport])
