@@ -10,7 +10,7 @@ import pandas as pd
 from kneesearch.errors import some
 from kneesearch.report.controls import controls_of
 from kneesearch.report.kinds import RunRow, SweepRecord, SweepReport, SweepVariant, TuningReport
-from kneesearch.report.words import counted
+from kneesearch.report.words import counted, sentences
 from kneesearch.spec.designs import without_hidden_knee
 from kneesearch.stats.names import direction
 from kneesearch.stats.predictions import Predictions, load_predictions
@@ -65,15 +65,21 @@ def sweep_record(logged: Logged, described: Description) -> SweepRecord:
     )
 
 
-def missing_notes(missing: list[Failure]) -> list[str]:
-    if not missing:
+def failures(missing: list[Failure]) -> str:
+    causes = sorted({run.error.rstrip(".") for run in missing if run.error})
+    return f"Training failed with: {some(causes, 3)}." if causes else ""
+
+
+def missing_notes(record: SweepRecord) -> list[str]:
+    if not record.missing:
         return []
-    causes = sorted({run.error for run in missing if run.error})
-    note = f"The results lack {counted(len(missing), 'run')} of {some(dict.fromkeys(run.variant for run in missing))}."
-    if causes:
-        note += f" Training failed with: {some(causes, 3)}."
-    if not all(run.error for run in missing):
-        note += " To finish the sweep, run its command again."
+    variants = some(dict.fromkeys(run.variant for run in record.missing))
+    note = sentences(
+        f"The results lack {counted(len(record.missing), 'planned run')} ({variants}).",
+        "Each comparison uses only the seeds that all of its variants have.",
+        failures(record.missing),
+        "If the sweep has stopped, run its command again to finish it." if record.is_unfinished else "",
+    )
     return [note]
 
 
@@ -99,7 +105,7 @@ def tuning_results(logged: Logged) -> TuningReport:
         **dict(record) | {"runs": []},
         classes=described.audit["classes"],
         variants=[variant for variant in described.variants if not variant.members],
-        notes=[note, *trial_notes(record.trials)],
+        notes=[note, *filter(None, [failures(record.missing)]), *trial_notes(record.trials)],
     )
 
 
@@ -125,13 +131,13 @@ def sweep_results(logged: Logged, predictions: Predictions) -> SweepReport:
     record, reasons = sweep_record(logged, described), list(described.analysis.exploratory)
     if described.look > 1:
         reasons.append(SCORED_BEFORE)
-    if any(not run.error for run in record.missing):
+    if record.is_unfinished:
         reasons.append("the sweep is unfinished")
     results = analyse(predictions, analysis := replace(described.analysis, exploratory=reasons))
 
     by_name = {variant.name: variant for variant in described.variants}
     variants = [sweep_variant(variant, by_name[variant.name], runs) for variant in results.variants]
-    notes = [*missing_notes(record.missing), *results.notes]
+    notes = [*missing_notes(record), *results.notes]
     if diverged := [f"{run['variant']} seed {run['seed']}" for run in runs if run.get("diverged")]:
         notes.append(f"Training diverged in these runs, so their best earlier epoch is used: {some(diverged)}.")
     merits = {variant.name: direction(record.metric) * variant.validation[record.metric] for variant in variants}
