@@ -69,6 +69,7 @@ class Audit:
             "images_without_patient": int((~readable.known).sum()),
             "classes": listing.classes,
             "ordered": listing.ordered,
+            "given_sets": sorted(set(table.split) - {""}),
             "synthetic": listing.synthetic,
             "class_counts": {name: int((table.label == name).sum()) for name in listing.classes},
             "searched_warped_copies": self.warped_copies,

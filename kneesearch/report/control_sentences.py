@@ -29,22 +29,23 @@ def scored(result: VariantResult, report: Controlled) -> str:
     return f"the {TITLES[report.metric]} is {value.replace('(', f'({level(report)} ')}"
 
 
-def who_beats(control: str, report: Controlled) -> str:
+def who_beats(control: str, title: str, report: Controlled) -> str:
     rows = [row for row in report.controls.contrasts if row.reference == control]
     better = [row.variant for row in rows if row.verdict == "helps"]
     untested = [row.variant for row in rows if not is_tested(row)]
     if len(better) == len(rows):
-        return "Every variant is clearly better than this."
+        return f"Every variant is clearly better than {title}."
     if len(untested) == len(rows):
-        return "There are too few seeds or patients to test whether a variant is better than this."
+        return f"There are too few seeds, or too few differing answers, to test the variants against {title}."
     if not (better or untested):
-        return "No variant is clearly better than this."
+        return f"No variant is clearly better than {title}."
+    others = [row.variant for row in rows if row.variant not in (*better, *untested)]
     groups = {
-        "These variants are clearly better than this": better,
-        "These variants are not clearly better": [r.variant for r in rows if r.variant not in (*better, *untested)],
-        "These variants could not be tested": untested,
+        f"These variants are clearly better than {title}": better,
+        f"These variants are not clearly better than {title}": others,
+        "These variants have too few seeds, or too few differing answers, for a test": untested,
     }
-    return " ".join(f"{title}: {some(names, MOST_NAMED)}." for title, names in groups.items() if names)
+    return " ".join(f"{text}: {some(names, MOST_NAMED)}." for text, names in groups.items() if names)
 
 
 def share_without_knee(hidden: VariantResult, main: VariantResult, report: Controlled) -> str:
@@ -57,9 +58,9 @@ def share_without_knee(hidden: VariantResult, main: VariantResult, report: Contr
     if len(hidden.seeds) < MIN_SEEDS or absent(worst):
         return f"{guessing}, but there are too few seeds to tell whether the control is better than that."
     if sign * (worst - chance[hidden.name]) <= 0:
-        return f"{guessing}. The control is not clearly better than that, so it shows no sign of a shortcut."
+        return f"{guessing}. The control is not clearly better than that, so it does not show a shortcut."
     if gain >= whole_gain:
-        return f"{guessing}, so the whole score of {main.name} can be reached without the knee."
+        return f"{guessing}, so the whole score can be reached without the knee."
     return f"{guessing}, so about {gain / whole_gain:.0%} of the gain over guessing can be reached without the knee."
 
 
@@ -67,7 +68,7 @@ def control_sentences(report: Controlled) -> list[str]:
     controls, results = report.controls, {variant.name: variant for variant in report.variants}
     found = [
         f"Shortcut: from {shortcut.name}, without seeing any bone, {scored(shortcut, report)} on the same test "
-        f"patients. {who_beats(shortcut.name, report)}"
+        f"patients. {who_beats(shortcut.name, 'this shortcut', report)}"
         for shortcut in controls.shortcuts
     ]
     if controls.main:
@@ -75,9 +76,9 @@ def control_sentences(report: Controlled) -> list[str]:
         found.append(
             sentences(
                 f"With the knee hidden, {scored(hidden, report)}.",
-                who_beats(hidden.name, report),
-                f"The variant {main.name} has {number(main.metrics[report.metric].mean).typeset}.",
+                f"The variant {main.name}, which sees the knee, has {number(main.metrics[report.metric].mean).typeset}.",
                 share_without_knee(hidden, main, report),
+                who_beats(hidden.name, "this control", report),
             )
         )
     return found

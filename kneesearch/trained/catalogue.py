@@ -99,7 +99,7 @@ class Finished:
         if not path.is_file():
             raise InputError(f"{out} has no {CATALOGUE}. It is not a sweep folder, or its sweep has not finished yet.")
         if (values := read_json(path))["format"] > FORMAT:
-            raise InputError(f"{out} was written by a newer kneesearch. Upgrade.")
+            raise InputError(f"{out} was written by a newer version of kneesearch. Upgrade it.")
         return cls(os.fspath(out), pydantic.TypeAdapter(Catalogue).validate_python(values))
 
     @property

@@ -6,6 +6,7 @@ import warnings
 from importlib.metadata import version
 from pathlib import Path
 
+from kneesearch.data.knees import network
 from kneesearch.errors import InputError
 from kneesearch.spec import plugins
 from kneesearch.tracking.reading import find_sweep
@@ -21,7 +22,7 @@ NEEDS = (
 
 
 def write_mlflow_model(model: Model, path: Path) -> None:
-    """It carries kneesearch's code and any plug-in's, since neither is on a package index."""
+    """It carries kneesearch's code, its knee detector and any plug-in's code, since none of them is on a package index."""
     from mlflow.models import ModelSignature
     from mlflow.pyfunc import save_model
     from mlflow.types import ColSpec, Schema
@@ -34,7 +35,8 @@ def write_mlflow_model(model: Model, path: Path) -> None:
     own = [name for member in model.members for name in member.settings.plug_ins()]
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         model.save(bundle := Path(scratch) / "model")
-        code = plugins.copy_code([Path(__file__).parents[1], *plugins.sources(own)], Path(scratch))
+        code = plugins.copy_code([package := Path(__file__).parents[1], *plugins.sources(own)], Path(scratch))
+        shutil.copyfile(network.WEIGHTS, code[0] / network.WEIGHTS.relative_to(package))
         save_model(
             str(path),
             python_model=str(Path(__file__).with_name("served.py")),

@@ -232,7 +232,7 @@ class Model:
     @classmethod
     def from_description(cls, described: dict[str, Any], folder: Path) -> Self:
         if described["format"] > FORMAT:
-            raise InputError("this model was exported by a newer kneesearch. Upgrade.")
+            raise InputError("this model was exported by a newer version of kneesearch. Upgrade it.")
         members = [
             Member(Settings(**each["settings"]), each["class_counts"], folder / f"{i}-{WEIGHTS}", folder, f"{i}-")
             for i, each in enumerate(described["members"])

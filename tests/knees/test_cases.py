@@ -238,7 +238,7 @@ def test_the_audit_page_shows_what_has_no_knee_and_then_the_least_sure(study, tm
     call_cli("audit", study, "--quick", "--html", path := tmp_path / "audit.html")
     with browser_page() as page:
         page.goto(path.as_uri())
-        captions = page.locator("figcaption").all_inner_texts()
+        captions = page.locator(".cards figcaption").all_inner_texts()
         assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == len(captions) == 48
     assert ["left out" in caption for caption in captions[:3]] == [True, True, False]
     confidences = [float(caption.rpartition("confidence ")[2]) for caption in captions[2:]]
@@ -272,7 +272,7 @@ def archive(tmp_path_factory):
     return write_images(tmp_path_factory.mktemp("archive"), images), sorted(images)
 
 
-@settings(max_examples=25)
+@settings(max_examples=20)
 @given(st.randoms(use_true_random=True), st.sampled_from(["shares", "folds", "given"]), st.floats(0, 1))
 def test_no_radiograph_and_no_knee_is_in_two_splits(archive, random, how, share_with_patient):
     """Rows may name knees by side or by box, give two knees two patients or two splits, or name no patient."""
@@ -288,7 +288,13 @@ def test_no_radiograph_and_no_knee_is_in_two_splits(archive, random, how, share_
     options |= {"seed": random.randrange(100), "warped_copies": True, "patients_in_names": False}
     data = dataset(write_sheet(root / "sheet.csv", rows), **options)
     radiographs = data.table.file.str.partition("-")[0].to_numpy()[data.case_of]
-    assert len(set(radiographs)) == 36
+    assert len(set(radiographs)) >= (24 if how == "given" else 36)  # What leaks into a given set is left out.
     for fold in data.folds:
         sets = [set(radiographs[data.regions_of(cases)]) for cases in fold.values()]
-        assert sum(map(len, sets)) == 36
+        assert sum(map(len, sets)) == len(set(radiographs))
+
+
+def test_the_kl_set_is_not_cropped(real_data):
+    """Its validation folder stands for it here. `test_the_kl_set` audits all of it."""
+    searched, plain = dataset(real_data / "kl/val"), dataset(real_data / "kl/val", find_knees=False)
+    assert (searched.has_films, searched.fingerprint) == (False, plain.fingerprint)

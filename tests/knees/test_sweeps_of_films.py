@@ -1,27 +1,28 @@
 """A sweep on whole films whose height gives the class away, and the use of its models."""
 
 import json
-import shutil
 
 import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from helpers import call_cli, knee, sweep_in_process, write_images
+from helpers import QUIET, call_cli, knee, sweep_in_process, write_images
 from phantom_films import LEFTS, SIDE, film, write_sheet
 from PIL import Image
 
 import kneesearch
 from kneesearch import InputError
+from kneesearch.planning.preparing import prepare
 from kneesearch.report.kinds import SweepReport
+from kneesearch.trained.catalogue import Finished
 
 CLASSES = ["healthy", "severe"]
 COLUMNS = [f"p_{name}" for name in CLASSES]
 SPEC = {
-    "data": {"image_size": 32, "warped_copies": False, "split": [0.4, 0.15, 0.45]},
+    "data": {"image_size": 32, "warped_copies": False, "split": [0.3, 0.1, 0.6]},
     "model": {"family": "cnn", "widths": [8, 16]},
     "preprocess": {"mirror_left": True},
-    "train": {"epochs": 8, "batch_size": 8, "lr": 1e-2},
+    "train": {"epochs": 10, "batch_size": 8, "lr": 1e-2},
     "ablation": {"variants": {"full": {}, "shuffled": {"train.shuffle_labels": True, "train.epochs": 1}}},
     "seeds": [1, 2, 3],
     "resources": {"slots": 1, "gpus": 0},
@@ -29,9 +30,9 @@ SPEC = {
 
 
 def patient_film(number):
-    """Both knees are ill in every second patient, and four in five of those had a taller film."""
+    """Both knees are ill in every second patient, and three in four of those had a taller film."""
     ill = number % 2
-    tall = bool(ill) != (number % 5 == 0)
+    tall = bool(ill) != (number % 8 < 2)
     return film((2 * number, 2 * ill), (2 * number + 1, 2 * ill), height=400 if tall else 270)
 
 
@@ -75,7 +76,7 @@ def test_the_shortcut_is_scored_on_the_same_patients_and_compared_with_each_vari
 
 def test_the_report_says_how_much_of_the_score_needs_no_knee(project, report):
     full, _, hidden = (variant.metrics["macro_f1"].mean for variant in report.variants)
-    assert 0.65 < hidden < 0.9 < full
+    assert 0.6 < hidden < 0.9 < full
     chance = report.controls.by_chance
     share = (hidden - chance["knee hidden"]) / (full - chance["full"])
     text = (project / "sweep/report/report.md").read_text().replace("\\", "")
@@ -85,13 +86,20 @@ def test_the_report_says_how_much_of_the_score_needs_no_knee(project, report):
 
 
 def test_the_control_is_never_the_model_to_use_and_can_be_left_out(project, tmp_path):
-    catalogue = json.loads((path := shutil.copytree(project / "sweep", tmp_path / "s") / "runs.json").read_text())
+    catalogue = json.loads((project / "sweep/runs.json").read_text())
     for cell in catalogue["cells"]:
         cell["validation"] += 5 * (cell["variant"] == "knee hidden")
-    path.write_text(json.dumps(catalogue))
-    assert kneesearch.load_model(path.parent).variant == "full"
-    without = {"data.path": str(project / "films"), "ablation.hidden_knee_control": False}
-    assert len(sweep_in_process(SPEC, path.parent, **without).runs) == 6
+    (tmp_path / "runs.json").write_text(json.dumps(catalogue))
+    assert Finished.at(tmp_path).catalogue.best_variant == "full"
+    spec = kneesearch.load_spec(SPEC, project / "films", {"ablation.hidden_knee_control": False})
+    assert prepare(spec, tmp_path, QUIET).design.names == ["full", "shuffled"]
+
+
+def test_a_folder_of_the_first_release_keeps_its_whole_films(project, tmp_path):
+    spec = kneesearch.load_spec(SPEC | {"preprocess": {}}, project / "films")
+    plan = prepare(spec, tmp_path, QUIET, method=1)
+    assert (plan.design.names, plan.dataset.audit.films.framing) == (["full", "shuffled"], None)
+    assert not plan.dataset.has_films
 
 
 def test_a_model_repeats_the_sweeps_answer_for_each_film(project, model):

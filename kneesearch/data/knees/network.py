@@ -1,7 +1,7 @@
 """The shipped network: what it is given, and what it answers. `detector/train.py` trains it."""
 
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from kneesearch.environment import QUIET_ONNX, environment
 if TYPE_CHECKING:
     import onnxruntime
 
+WEIGHTS = Path(__file__).with_name("detector.onnx")
 STRIDE = 8
 """The network answers once for each cell of so many pixels."""
 JOINT_WIDTH = 40
@@ -41,8 +42,7 @@ def session() -> "onnxruntime.InferenceSession":
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    weights = files("kneesearch.data.knees").joinpath("detector.onnx").read_bytes()
-    return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(WEIGHTS.read_bytes(), options, providers=["CPUExecutionProvider"])
 
 
 def propose(contrasts: np.ndarray) -> np.ndarray:
