@@ -76,7 +76,7 @@ def control_sentences(report: Controlled) -> list[str]:
         found.append(
             sentences(
                 f"With the knee hidden, {scored(hidden, report)}.",
-                f"The variant {main.name}, which sees the knee, has {number(main.metrics[report.metric].mean).typeset}.",
+                f"With the knee, {main.name} reaches {number(main.metrics[report.metric].mean).typeset}.",
                 share_without_knee(hidden, main, report),
                 who_beats(hidden.name, "this control", report),
             )

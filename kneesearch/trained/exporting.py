@@ -22,7 +22,7 @@ NEEDS = (
 
 
 def write_mlflow_model(model: Model, path: Path) -> None:
-    """It carries kneesearch's code, its knee detector and any plug-in's code, since none of them is on a package index."""
+    """It carries kneesearch's code, its knee detector and any plug-in's code, which no package index has."""
     from mlflow.models import ModelSignature
     from mlflow.pyfunc import save_model
     from mlflow.types import ColSpec, Schema
