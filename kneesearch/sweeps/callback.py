@@ -34,12 +34,10 @@ class SweepCallback(LiveCallback):
         self.searcher.report(trial.trial_id, trial.last_result.pop(OUTCOME))  # Tune keeps each trial's last result.
 
     def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        ray.get(self.channel.release.remote(trial.trial_id))
         self.progress.say(f"A slot was lost, so {self.searcher.running[trial.trial_id].name} goes on in another.")
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         """Tune has used up its tries. A training that got further in them, as on spot machines, is given more."""
-        ray.get(self.channel.release.remote(trial.trial_id))
         work, cause = self.searcher.running[trial.trial_id], cause_of(trial)
         curve = self.trainings[trial.trial_id].curve if trial.trial_id in self.trainings else work.curve
         super().on_trial_complete(iteration, trials, trial)

@@ -11,7 +11,7 @@ import ray
 from ray import tune
 
 from kneesearch.environment import environment
-from kneesearch.errors import SweepStoppedError
+from kneesearch.errors import SweepError, SweepStoppedError
 from kneesearch.progress import Progress
 from kneesearch.sweeps.callback import SweepCallback
 from kneesearch.sweeps.searcher import SweepSearch
@@ -86,6 +86,11 @@ def fit(searcher: SweepSearch, storage_path: str) -> None:
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
+    except (ray.exceptions.RayError, tune.TuneError) as error:
+        raise SweepError(
+            "Ray has lost a process that the sweep needs, perhaps because the machine ran out of memory. "
+            f"The same command resumes the sweep. Ray said: {error!s:.300}"
+        ) from error
     finally:
         ray.kill(channel)
 

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from ray import tune
+from ray import cloudpickle, tune
 
 from kneesearch.records.status import RunningTraining
 from kneesearch.spec.settings import Train
@@ -32,7 +33,10 @@ class Training:
 
 
 def cause_of(trial: Any) -> BaseException:
-    error = trial.get_error()
+    """From the files that Tune has just written. `trial.get_error` reads copies of them, which are made later."""
+    if not trial.pickled_error_file:
+        return RuntimeError(Path(trial.error_file).read_text().strip().splitlines()[-1])
+    error = cloudpickle.loads(Path(trial.pickled_error_file).read_bytes())
     return getattr(error, "cause", None) or error
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from kneesearch.workers.requests import Request
 
 CHUNK = 16 * 2**20
+SECONDS_BETWEEN_CHECKS = 2
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Connection:
     requests: asyncio.Queue["Request | None"] = field(default_factory=asyncio.Queue)
     outcomes: asyncio.Queue["Outcome | None"] = field(default_factory=asyncio.Queue)
     is_open: bool = True
-    placement_group: Any = None
+    watcher: asyncio.Task | None = None
     """Of its workers, once they have started."""
     trial: str = ""
     epochs: float = 0
@@ -65,8 +66,16 @@ class Channel:
         self._connections[slot].epochs = 0
         self._connections[slot].outcomes.put_nowait(outcome)
 
-    async def join(self, slot: str, placement_group: Any) -> None:
-        self._connections[slot].placement_group = placement_group
+    async def join(self, slot: str, worker: Any, placement_group: Any) -> None:
+        self._connections[slot].watcher = asyncio.create_task(self._watch(slot, worker, placement_group))
+
+    async def _watch(self, slot: str, worker: Any, placement_group: Any) -> None:
+        """Free a dead worker's resources. If its trainer was killed too, Ray Train does that only with a dashboard."""
+        with suppress(ray.exceptions.RayError):
+            while await worker.__ray_ready__.remote():
+                await asyncio.sleep(SECONDS_BETWEEN_CHECKS)
+        await self.end(slot)
+        ray.util.remove_placement_group(placement_group)
 
     async def report(self, slot: str, epochs: float) -> bool:
         """For the workers, during an epoch. Returns whether they should go on."""
@@ -79,13 +88,7 @@ class Channel:
         connection.is_open = False
         connection.requests.put_nowait(None)
         connection.outcomes.put_nowait(None)
-        return connection.placement_group is not None
-
-    async def release(self, trial: str) -> None:
-        """Free the resources of a trial that has failed. Without a dashboard, Ray Train keeps a killed trainer's."""
-        for slot, connection in list(self._connections.items()):
-            if connection.trial == trial and await self.end(slot):
-                ray.util.remove_placement_group(connection.placement_group)
+        return connection.watcher is not None
 
     async def close(self) -> None:
         self._closed = True
@@ -97,7 +100,7 @@ class Channel:
 
     async def activity(self) -> dict[str, float]:
         """For each slot whose workers are up, its trial and the epochs that they last reported."""
-        return {each.trial: each.epochs for each in self._connections.values() if each.is_open and each.placement_group}
+        return {each.trial: each.epochs for each in self._connections.values() if each.is_open and each.watcher}
 
     async def read_chunk(self, path: Path, start: int) -> bytes | None:
         """For workers on other nodes, which share no disk with this one. None: there is no such file."""

@@ -62,7 +62,9 @@ class Worker:
         return broadcast_from_rank_zero(request) if self.parallel.size > 1 else request
 
     def serve(self) -> None:
-        ray.get(self.channel.join.remote(self.slot, ray.util.get_current_placement_group()))
+        if self.parallel.is_leader:
+            itself = ray.get_runtime_context().current_actor
+            ray.get(self.channel.join.remote(self.slot, itself, ray.util.get_current_placement_group()))
         current, outcome = None, None
         while request := self._exchange(outcome):
             if (request.trial, request.job) != current or not outcome or outcome.done:

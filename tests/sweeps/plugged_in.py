@@ -17,7 +17,10 @@ def first_time(marker):
 
 
 class Model(nn.Module):
-    """At its 12th step, and only once, it can die or fill a disk. With `meet`, it dawdles until ~/go exists."""
+    """At its 12th step, and only once, it can die or fill a disk. With `meet`, it dawdles until ~/go exists.
+
+    A `fault` that names one of its own Ray's processes makes it take that process along when it dies.
+    """
 
     def __init__(self, num_classes, image_size, hidden=True, fault="", once="", fill="", meet=False, weights=None):
         super().__init__()
@@ -34,6 +37,10 @@ class Model(nn.Module):
             (Path.home() / "trained").touch()
             time.sleep(3)
         if self.steps == 12 and first_time(self.once):
+            for process in psutil.Process().parent().children() if self.fault.startswith("ray::") else ():
+                with suppress(psutil.NoSuchProcess):
+                    if " ".join(process.cmdline()).startswith(self.fault):
+                        process.kill()
             if not self.fill:
                 os._exit(1)
             with suppress(OSError):

@@ -83,6 +83,12 @@ def test_a_dead_workers_run_resumes_with_the_same_result(tmp_path):
     assert result.runs.test_loss.nunique() == 1
 
 
+def test_a_trainer_that_is_killed_with_its_worker_frees_its_cores(tmp_path):
+    model = {"family": "plugged_in:Model", "once": str(tmp_path / "died"), "fault": "ray::TrainController"}
+    result = sweep(changed(PLUGGED_IN, model=model, resources={"cpus": 2, "gpus": 0}), tmp_path / "out")
+    assert ((tmp_path / "died").exists(), len(result.runs)) == (True, 1)
+
+
 def test_max_hours_stops_a_sweep_in_tuning_ready_to_resume(tmp_path, monkeypatch):
     """The clock jumps an hour once a trial has ended."""
     spec = changed(PLUGGED_IN, tune={"trials_per_variant": 10_000, "space": {"train.lr": {"uniform": [0.001, 0.01]}}})

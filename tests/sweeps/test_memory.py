@@ -8,7 +8,8 @@ from testbed import wait_for
 
 from kneesearch.machine import cores
 
-TOTAL = 64 * 2**30
+TOTAL = 8 * 2**30
+"""Ray ends processes until it has freed a twentieth of this, which one worker holds."""
 BOUND = [
     "unshare",
     "--mount",
