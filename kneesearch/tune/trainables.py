@@ -137,7 +137,6 @@ def trainable(spec: SpecSource) -> type[tune.Trainable]:
         for variant in design.variants.values():
             dataset.decoded(variant.settings.preprocess, progress)
 
-    @cache
     def share_of_node() -> dict[str, float]:
         """Just too much for one trainable more than there are slots. Ray counts in ten-thousandths."""
         return {drivers_node_resource(): (10_000 // (Capacity(loaded.resources).count + 1) + 1) / 10_000}

@@ -48,7 +48,7 @@ def copy(made, tmp_path):
 
 def numbers(folder):
     report = json.loads((folder / "sweep/report/report.json").read_text())
-    keys = "estimate", "ci_low", "ci_high", "p_value", "verdict", "exploratory"
+    keys = "difference", "ci_low", "ci_high", "p_value", "verdict", "exploratory"
     contrasts = [[contrast[key] for key in keys] for contrast in report["contrasts"]]
     variants = [[variant["metrics"], variant["chosen"]] for variant in report["variants"]]
     return contrasts, variants, report["look"], [(trial["params"], trial["score"]) for trial in report["trials"]]
@@ -92,7 +92,7 @@ def test_its_models_and_exports_predict_as_they_did(made, copy):
 def test_the_other_commands_open_it(copy):
     call_cli("explain", "sweep", "new/severe/2.png", cwd=copy)
     call_cli("evaluate", "sweep", "new", cwd=copy)
-    call_cli("export", "sweep", "--no-onnx", cwd=copy)
+    call_cli("export", "sweep", "--no-onnx", "--out", "again", cwd=copy)
     call_cli("retrain", "sweep", "--variant", "full", "--seed", 1, cwd=copy)
     call_cli("compare", "sweep/predictions.csv", cwd=copy)
     assert json.loads((copy / "evaluation/report/report.json").read_text())["test_images"] == 30
