@@ -24,7 +24,9 @@ class State:
     tracking_uri: str | None = None
     experiment: str | None = None
     metric: str | None = None
+    select: str | None = None
     components: list[str] = field(default_factory=list)
+    tuned: list[str] = field(default_factory=list)
     split: str | None = None
     """The digest of the split.csv that was last written."""
     plan: str | None = None

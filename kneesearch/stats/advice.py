@@ -23,20 +23,21 @@ def enough(estimate: Estimate, margin: float, alpha: float) -> tuple[int, int] |
 
 
 def advice(estimate: Estimate, margin: float, alpha: float) -> str:
-    """What it would take, as one sentence. It is empty if the half-width is within the margin already."""
+    """What it would take. The text is empty if the half-width is within the margin already."""
     if not estimate.half_width(alpha) > margin:
         return ""
-    units, goal = "sites" if estimate.sampling.sites else "test patients", f"the margin of {margin:g}"
+    units = "sites" if estimate.sampling.sites else "test patients"
+    aim = f"To measure a difference to within the margin of {margin:g}, you"
     match enough(estimate, margin, alpha):
         case (seeds, patients) if patients == estimate.patients:
-            return f"To narrow the intervals to {goal} would take roughly {seeds} seeds, with as many {units} as now."
+            return f"{aim} would need about {seeds} seeds, and no more {units}."
         case (seeds, patients):
             return (
-                f"To narrow the intervals to {goal} would take roughly {seeds} seeds together with {patients:,} "
-                f"{units}, where this study has {estimate.patients:,}."
+                f"{aim} would need about {seeds} seeds together with {patients:,} {units}. This study has "
+                f"{estimate.patients:,} {units}."
             )
     seeds = max(ROUND_SEEDS[-1], estimate.seeds)
-    return f"Even {seeds} seeds with {GROWTH[-1]} times as many {units} would not narrow the intervals to {goal}."
+    return f"{aim} would need a much larger study. Even {seeds} seeds with {GROWTH[-1]} times as many {units} are too few."
 
 
 def advice_after_testing(estimates: list[Estimate], margin: float, alpha: float) -> str:
@@ -45,6 +46,6 @@ def advice_after_testing(estimates: list[Estimate], margin: float, alpha: float)
     if not measured or not (sentence := advice(measured[len(measured) // 2], margin, alpha)):
         return ""
     return (
-        f"{sentence} These test images have now been scored, so adding seeds or patients to this study, or changing "
-        "its margin, makes its verdicts exploratory. Only a new study with new test images is confirmatory."
+        f"{sentence} You have now seen the scores on these test images. So if you add seeds or patients, or change the "
+        "margin, the verdicts become exploratory. To confirm a result, you need a new study with new test images."
     )

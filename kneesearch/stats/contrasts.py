@@ -90,9 +90,12 @@ def why_descriptive(estimate: Estimate, differing: int) -> str:
     if estimate.seeds and not differing:
         return "the predictions are identical, so the component may do nothing"
     if estimate.seeds < MIN_SEEDS:
-        return f"a test needs {MIN_SEEDS} seeds with a run of each variant, and this has {estimate.seeds or 'none'}"
+        return f"a test needs at least {MIN_SEEDS} seeds for each variant, but this comparison has {estimate.seeds}"
     if differing < MIN_DIFFERING_PATIENTS:
-        return f"a test needs {MIN_DIFFERING_PATIENTS} patients whose predictions differ, and this has {differing}"
+        return (
+            f"a test needs at least {MIN_DIFFERING_PATIENTS} patients whose predictions differ between the variants, "
+            f"but this comparison has {differing}"
+        )
     return "" if estimate.error()[0] > 0 else "the difference is exactly the same for all seeds and patients"
 
 

@@ -94,7 +94,7 @@ def arrange(
 
     if (doubled := pd.Series(run * len(first) + cell).duplicated().to_numpy()).any():
         row = doubled.argmax()
-        message = f"{place_of(table, doubled)}: {describe(run[row], cell[row])} is there twice."
+        message = f"{place_of(table, doubled)}: {describe(run[row], cell[row])} appears twice."
         if len(set(table.fold[(run == run[row]) & (cell == cell[row])])) > 1:
             message += (
                 " In cross-validation, each image is tested in one fold only. If the model of every fold predicts the "

@@ -48,7 +48,7 @@ def read_table(path: Path, is_header: IsHeader, expected: str, numbers: str = "$
             is_book = path.suffix.lower() in (".xlsx", ".xlsm")
             found = sheets(path, is_header) if is_book else delimited(path, is_header, numbers)
     except (csv.Error, ParserError, ParserWarning, zipfile.BadZipFile, KeyError, OSError) as error:
-        raise InputError(f"{path}: not readable as a table: {str(error).strip()}") from None
+        raise InputError(f"{path}: the file is not readable as a table: {str(error).strip()}") from None
     if not found:
         raise NoHeaderError(f"{path}: found no header row with {expected}")
     if len(found) > 1:
@@ -56,7 +56,7 @@ def read_table(path: Path, is_header: IsHeader, expected: str, numbers: str = "$
     header, cells = found[0]
     keys = [" ".join(name.casefold().split()) for name in header if name]
     if len(set(keys)) < len(keys):
-        raise InputError(f"{path}: the column '{max(keys, key=keys.count)}' is there twice")
+        raise InputError(f"{path}: the column '{max(keys, key=keys.count)}' appears twice")
     table = pd.DataFrame({name: clean(cells[index]) for index, name in enumerate(header) if name})
     filled = [
         column.notna() if column.dtype.kind != "O" else ~column.isin(["", name]) for name, column in table.items()
@@ -97,8 +97,8 @@ def delimited(path: Path, is_header: IsHeader, numbers: str) -> list[tuple[list[
                 cells.index += rows.line_num + 1
                 if (overlong := clean(cells[len(header)]) != "").any():
                     raise InputError(
-                        f"{path}, line {overlong.idxmax()}: more cells than the header has. "
-                        f"Put quotes around text that holds '{separator}'."
+                        f"{path}, line {overlong.idxmax()}: more cells than the header has columns. "
+                        f"Put quotes around text that contains '{separator}'."
                     )
                 return [(header, cells)]
     return []

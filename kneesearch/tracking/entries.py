@@ -8,13 +8,14 @@ from kneesearch.training.curves import Curve
 FORMAT = 1
 PUBLISHED = "published"
 ENTRIES = f"{PUBLISHED}/entries.json"
+Role = Literal["sweep", "variant", "trial", "run"]
 
 
 @dataclass(frozen=True)
 class Entry:
     """One MLflow run."""
 
-    role: Literal["sweep", "variant", "trial", "run"]
+    role: Role
     name: str
     key: str
     parent: str | None

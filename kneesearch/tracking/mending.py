@@ -7,20 +7,22 @@ from dataclasses import replace
 
 from kneesearch.errors import InputError, SweepError
 from kneesearch.progress import Progress
+from kneesearch.records.heartbeat import driver_id
 from kneesearch.records.state import STATE, State, read_state
-from kneesearch.records.status import STATUS, read_status
+from kneesearch.records.status import STATUS, Status, read_status
 from kneesearch.storage.base import Storage
 from kneesearch.storage.files import read_json
 from kneesearch.storage.opening import open_storage
+from kneesearch.storage.s3 import is_s3
 from kneesearch.tracking import layout
 from kneesearch.tracking.entries import ENTRIES, FORMAT, Entry
 from kneesearch.tracking.experiments import experiment_id
+from kneesearch.tracking.reading import RUN_AGAIN
 from kneesearch.tracking.run_writer import ACTIVE
 from kneesearch.tracking.stores import Store, search
 from kneesearch.tracking.writing import Tracker
 
 SECONDS_TO_OPEN = 5
-RUN_AGAIN = "Run its sweep command again: that mends MLflow from the records, and trains nothing that is finished."
 
 
 def store_in(storage: Storage, state: State) -> Store:
@@ -52,23 +54,36 @@ def store_of(out: str | os.PathLike[str]) -> Store:
     return replace(store_in(storage, state), folder=folder)
 
 
+def live_store(store: Store, storage: Storage, status: Status) -> Store:
+    """A running sweep copies its own MLflow database to S3 only at the end. Until then, the driver's is the one."""
+    if store.uri or not is_s3(storage.url):
+        return store
+    if status.driver != driver_id(storage):
+        raise InputError(
+            f"{storage.url} is running on another machine, and its MLflow database is copied to S3 only when it "
+            "stops. Run this command on that machine, or follow the sweep with `kneesearch status`. To watch a sweep "
+            "from any machine, set tracking.uri to an MLflow server."
+        )
+    return replace(store, folder=storage.working_folder)
+
+
 def mended_store(out: str | os.PathLike[str]) -> Store:
     """Its store, which holds again whatever was deleted or lost. That of a running sweep is its driver's business."""
     store = store_of(out)
-    if open_storage(out).has(STATUS) and read_status(os.fspath(out)).state == "running":
-        return store
+    if open_storage(out).has(STATUS) and (status := read_status(os.fspath(out))).state == "running":
+        return live_store(store, open_storage(out), status)
     if store.folder and (store.folder / ENTRIES).exists():
         try:
             stored = read_json(store.folder / ENTRIES)
         except ValueError:
-            raise InputError(f"{out}: its {ENTRIES} is damaged. {RUN_AGAIN}") from None
+            raise InputError(f"{out}: the file {ENTRIES} is damaged. {RUN_AGAIN}") from None
         if stored["format"] > FORMAT:
-            raise InputError(f"{out} was written by a newer kneesearch. Upgrade.")
+            raise InputError(f"{out} was written by a newer version of kneesearch. Upgrade kneesearch to read it.")
         try:
             with Tracker(store, Progress(quiet=True)) as tracker:
                 tracker.log_only([Entry(**each) for each in stored["entries"]])
         except SweepError as error:
-            raise InputError(f"MLflow at {store.address} could not be mended from {out}: {error}") from None
+            raise InputError(f"MLflow at {store.address} could not be restored from {out}: {error}") from None
         return store
     with store.opened() as client:
         runs = list(search(client, [experiment_id(client, store)], layout.SWEEP, str(store.sweep)))

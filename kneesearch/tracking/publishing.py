@@ -15,14 +15,14 @@ from kneesearch.planning.study_plan import StudyPlan
 from kneesearch.planning.trials import TrialRecord
 from kneesearch.records.folder import SweepFolder
 from kneesearch.records.outputs import Output, write_predictions
-from kneesearch.spec.settings import Settings
+from kneesearch.spec.settings import Settings, switch
 from kneesearch.stats.names import direction
 from kneesearch.stats.results import subgroup_names
 from kneesearch.storage.files import atomic, copy_file, digest, write_json
 from kneesearch.storage.tables import write_csv
 from kneesearch.tracking import layout
 from kneesearch.tracking.description import Description
-from kneesearch.tracking.entries import PUBLISHED, Entry
+from kneesearch.tracking.entries import PUBLISHED, Entry, Role
 from kneesearch.training.curves import Curve, mean_of
 from kneesearch.training.jobs import PICTURES, RECORD, WEIGHTS, head_file
 
@@ -48,6 +48,14 @@ def training_seconds(curve: Curve) -> float:
     return sum(epoch["train_seconds"] for epoch in curve)
 
 
+def trial_progress(study: StudyPlan, record: TrialRecord) -> dict[str, float]:
+    """How far an ended trial came, and the loss by which its search decided at the first pause, if it did."""
+    metrics = {"epochs_trained": float(len(record.curve))}
+    if study.space and study.screens_by_loss and len(study.rungs) > 1:
+        metrics["val_first_pause_loss"] = min(epoch["val_loss"] for epoch in record.curve[: study.rungs[0]])
+    return metrics
+
+
 class Publisher:
     """Makes the entries of a plan. Their files are written into the folder's `published`."""
 
@@ -60,7 +68,7 @@ class Publisher:
         self.sweep_key = digest(folder.state.id, folder.state.plan)
         """Another plan gets another run, so that no earlier report stands beside its runs."""
 
-    def _entry(self, role: Any, variant: str, name: str, key: str, params: dict[str, Any], **more: Any) -> Entry:
+    def _entry(self, role: Role, variant: str, name: str, key: str, params: dict[str, Any], **more: Any) -> Entry:
         parent = self._variant_keys[variant]
         tags = {layout.VARIANT: variant} | more.pop("tags", {}) | self._synthetic
         as_text = {name: str(value) for name, value in params.items()}
@@ -68,9 +76,18 @@ class Publisher:
             return Entry(role, name, parent, self.sweep_key, tags, as_text, **more)
         return Entry(role, name, digest(parent, key), parent, tags, as_text, **more)
 
-    def _params(self, settings: Settings) -> dict[str, Any]:
-        switched = self.plan.design.switched(settings)
-        return {name: "on" if on else "off" for name, on in switched.items()} | settings.flat()
+    def _params(self, settings: Settings, tuned: dict[str, Any] | None = None) -> dict[str, Any]:
+        """A component stands in place of the setting that it switches, unless that setting has a third value.
+
+        The `tuned` values are not validated, because a trial is logged even if it failed for them.
+        """
+        components, values = {}, settings.flat() | (tuned or {})
+        for name in self.plan.design.switched(settings):
+            key, off, on = switch(name, self.plan.spec.model["family"])
+            components[name] = "on" if values.get(key) == on else "off"
+            if values.get(key) in (off, on):
+                del values[key]
+        return components | values
 
     def _files(self, folder: Path) -> dict[str, str]:
         paths = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
@@ -116,14 +133,15 @@ class Publisher:
         facts = {"fold": study.fold, "seed": study.seed, "score": score, "epochs": len(record.curve)}
         facts |= asdict(replace(record, curve=[]))
         del facts["curve"]
+        seeds = ", ".join(map(str, study.seeds(record.number)))
         return self._entry(
             "trial",
             study.owner,
             self.plan.trial_name(study, record.number),
             digest(study.folder.name, record.number, record.params),
-            self._params(study.settings) | record.params | {"seed": study.seeds(record.number)},
+            self._params(study.settings, record.params) | {"seed": seeds},
             tags={layout.STATE: record.state, layout.TRIAL: json.dumps(facts)},
-            metrics={} if score is None else {f"val_selected_{select}": score},
+            metrics={} if score is None else {f"val_selected_{select}": score} | trial_progress(study, record),
             curve=list(record.curve),
             status=STATUS.get(record.state, "FAILED"),
             has_record=record.has_ended,

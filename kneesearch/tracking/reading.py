@@ -2,6 +2,8 @@
 
 import json
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,11 @@ from kneesearch.tracking.description import Description
 from kneesearch.tracking.experiments import find_experiment
 from kneesearch.tracking.logins import without_login
 from kneesearch.tracking.stores import Store, search
+
+RUN_AGAIN = (
+    "Run the same sweep command again. It restores MLflow from the sweep folder, and does not repeat any finished "
+    "training."
+)
 
 
 @dataclass
@@ -40,8 +47,17 @@ def find_sweep(client: Any, store: Store) -> Any:
         names = [each.name for each in client.search_experiments()]
         raise InputError(f"MLflow has no experiment '{store.experiment}'. {suggest(store.experiment, names)}")
     if (run := sweep_run(client, store, experiment.experiment_id)) is None:
-        raise InputError(f"the experiment '{store.experiment}' holds no sweep yet")
+        raise InputError(f"no sweep has been logged to the MLflow experiment '{store.experiment}' yet")
     return run
+
+
+@contextmanager
+def downloaded_results(client: Any, run: Any) -> Iterator[Path]:
+    if not client.list_artifacts(run.info.run_id, layout.RESULTS):
+        raise InputError(f"MLflow has lost the files of the run '{run.info.run_name}'. {RUN_AGAIN}")
+    with tempfile.TemporaryDirectory() as scratch:
+        client.download_artifacts(run.info.run_id, layout.RESULTS, scratch)
+        yield Path(scratch)
 
 
 def read_description(folder: Path) -> Description:
@@ -57,28 +73,16 @@ def read_sweep(client: Any, store: Store) -> Logged:
     sweep = find_sweep(client, store)
     sweep_id = sweep.data.tags[layout.SWEEP]
     if not sweep_id.isalnum():
-        raise InputError(f"the sweep's {layout.SWEEP} tag has been changed")
-    with tempfile.TemporaryDirectory() as scratch:
-
-        def download(run: Any) -> Path:
-            (folder := Path(scratch) / run.info.run_id).mkdir()
-            if not client.list_artifacts(run.info.run_id, layout.RESULTS):
-                raise InputError(
-                    f"MLflow has lost the artifacts of '{run.info.run_name}'. Run the sweep's command again: that "
-                    "mends MLflow from the records, and trains nothing that is finished."
-                )
-            client.download_artifacts(run.info.run_id, layout.RESULTS, str(folder))
-            return folder
-
-        folder = download(sweep)
+        raise InputError(f"the tag {layout.SWEEP} of the sweep's run was edited in MLflow. Put its old value back.")
+    with downloaded_results(client, sweep) as folder:
         logged = Logged(sweep.info.run_id, read_description(folder), read_own_csv(folder / layout.SUBGROUPS))
-        for run in search(client, [sweep.info.experiment_id], layout.SWEEP, sweep_id):
-            tags = run.data.tags
-            role = tags[layout.ROLE] if layout.WHOLE in tags else None
-            if role == "trial":
-                logged.trials.append({"variant": tags[layout.VARIANT], **json.loads(tags[layout.TRIAL])})
-            elif role == "run":
-                folder = download(run)
+    for run in search(client, [sweep.info.experiment_id], layout.SWEEP, sweep_id):
+        tags = run.data.tags
+        role = tags[layout.ROLE] if layout.WHOLE in tags else None
+        if role == "trial":
+            logged.trials.append({"variant": tags[layout.VARIANT], **json.loads(tags[layout.TRIAL])})
+        elif role == "run":
+            with downloaded_results(client, run) as folder:
                 files = {
                     "test": read_own_csv(folder / layout.PREDICTIONS),
                     "val": read_own_csv(folder / layout.VALIDATION),

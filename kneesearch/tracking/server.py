@@ -13,17 +13,15 @@ from typing import Any
 from urllib.parse import urlencode
 
 import psutil
-import yaml
 
 from kneesearch.errors import InputError, SweepError
 from kneesearch.records.state import State
-from kneesearch.stats.names import direction
-from kneesearch.storage.files import shipped
 from kneesearch.tracking import layout
 from kneesearch.tracking.experiments import experiment_id
 from kneesearch.tracking.logins import with_login
-from kneesearch.tracking.reading import sweep_run
+from kneesearch.tracking.reading import downloaded_results, read_description, sweep_run
 from kneesearch.tracking.stores import PRIVATE, Store, search
+from kneesearch.tracking.views import Placeholders, prepared_views
 
 HOST = "127.0.0.1"
 
@@ -33,49 +31,40 @@ def view_links(store: Store, server: str, state: State | None = None) -> dict[st
 
     A sweep that is still reading its data has no run yet. The views then take their columns from its `state`.
     """
+    links = {}
     with store.opened() as client:
         experiment = experiment_id(client, store)
-        if sweep := sweep_run(client, store, experiment):
-            primary, components = sweep.data.tags[layout.METRIC], json.loads(sweep.data.tags[layout.COMPONENTS])
-        else:
-            primary, components = (state.metric, state.components) if state else (None, [])
-        return save_views(client, experiment, str(store.sweep), primary or "macro_f1", components, server)
-
-
-def save_views(
-    client: Any, experiment: str, sweep_id: str, primary: str, components: list[str], server: str
-) -> dict[str, str]:
-    own = list(search(client, [experiment], layout.SWEEP, sweep_id))
-    sweeps, variants = (
-        [run.info.run_id for run in reversed(own) if run.data.tags[layout.ROLE] == role]
-        for role in ("sweep", "variant")
-    )
-
-    def link(page: str, **query: str) -> str:
-        return f"{server}/#/{page}?{urlencode(query | {'workflowType': 'machine_learning'})}"
-
-    links = {}
-    for title, view in yaml.safe_load((shipped("dashboards") / "mlflow_views.yaml").read_bytes()).items():
-        metrics = [name.format(metric=primary) for name in view["metrics"]]
-        columns = [f"metrics.`{name}`" for name in metrics]
-        columns += [f"params.`{name}`" for name in (*components, *view["params"])]
-        state = {
-            "searchFilter": f"tags.`{layout.ROLE}` = '{view['role']}' and tags.`{layout.SWEEP}` = '{sweep_id}'",
-            "selectedColumns": columns,
-            # Sorted by anything but time, the table lists runs flat instead of folded under their parents.
-            "orderByKey": f"metrics.`val_selected_{primary}`",
-            "orderByAsc": direction(primary) < 0,
-        }
-        key = f"{view['role']}-{sweep_id}"
-        saved = {"name": title, "createdAt": int(1000 * time.time()), "state": json.dumps(state)}
-        client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{key}", json.dumps(saved))
-        links[title] = link(f"experiments/{experiment}/runs", viewStateShareKey=key)
-    if variants:
+        sweep = sweep_run(client, store, experiment)
+        placeholders = Placeholders.of_state(state or State())
+        if sweep:
+            with downloaded_results(client, sweep) as folder:
+                placeholders = Placeholders.of_sweep(read_description(folder))
+        runs = list(search(client, [experiment], layout.SWEEP, str(store.sweep)))[::-1]
+        is_finished = sweep and sweep.info.status == "FINISHED"
+        for title, view in prepared_views().items():
+            shown = [run for run in runs if run.data.tags[layout.ROLE] in view.roles] if is_finished else None
+            if shown == [] or (view.roles == ["trial"] and not (placeholders.tuned or shown)):
+                continue
+            key, saved = f"{'-'.join(view.roles)}-{store.sweep}", view.state(str(store.sweep), placeholders, shown)
+            save_view(client, experiment, key, title, saved)
+            mode = {"compareRunsMode": "CHART"} if view.charts else {}
+            links[title] = link(server, f"experiments/{experiment}/runs", viewStateShareKey=key, **mode)
+    if variants := [run.info.run_id for run in runs if run.data.tags[layout.ROLE] == "variant"]:
         compared = {"runs": json.dumps(variants).replace(" ", ""), "experiments": json.dumps([experiment])}
-        links["Compare the variants"] = link("compare-runs", **compared)
-    if sweeps:
-        links["Report"] = link(f"experiments/{experiment}/runs/{sweeps[-1]}/artifacts/report/report.html")
+        links["Compare the variants"] = link(server, "compare-runs", **compared)
+    if sweep and sweep.info.status != "RUNNING":
+        page = f"experiments/{experiment}/runs/{sweep.info.run_id}/artifacts/report/report.html"
+        links["Report"] = link(server, page)
     return links
+
+
+def save_view(client: Any, experiment: str, key: str, title: str, state: dict[str, Any]) -> None:
+    saved = {"name": title, "createdAt": int(1000 * time.time()), "state": json.dumps(state)}
+    client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{key}", json.dumps(saved))
+
+
+def link(server: str, page: str, **query: str) -> str:
+    return f"{server}/#/{page}?{urlencode(query | {'workflowType': 'machine_learning'})}"
 
 
 def listening(port: int) -> bool:
@@ -87,7 +76,7 @@ def listening(port: int) -> bool:
 def serve(store: Store, port: int, artifacts: str | None = None) -> Iterator[subprocess.Popen]:
     """Serve a folder's database, with the artifacts beside it or elsewhere, until the block ends."""
     if listening(port):
-        raise InputError(f"--port {port} is in use. Name another.")
+        raise InputError(f"--port {port} is already used by another program. Choose another port number.")
     command = [sys.executable, "-m", "mlflow", "server", "--host", HOST]
     command += ["--port", str(port), "--workers", "1", "--artifacts-destination", str(artifacts or store.artifacts)]
     settings = PRIVATE | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}

@@ -54,8 +54,8 @@ class Tracker:
         problems = [self._outage] if self._outage else [f"{e.name}: {why}" for e, why in self._rejected.values()]
         if problems and kind is None:
             raise SweepError(
-                f"the training is saved, but MLflow could not be written: {problems[0]}. "
-                "The same command catches up and writes the report."
+                f"the training is saved, but kneesearch could not write to MLflow: {problems[0]}. When MLflow works "
+                "again, run the same command. It logs what is missing and writes the report."
             )
 
     def log(self, entry: Entry) -> None:
@@ -89,7 +89,8 @@ class Tracker:
         except Exception as error:  # Servers, databases and artifact stores each have their own kinds.
             if not self._outage:
                 self.progress.say(
-                    f"MLflow cannot be written just now; training goes on. ({self.store.describe(error)})"
+                    "kneesearch cannot write to MLflow at the moment. Training continues, and the results will be "
+                    f"logged later. ({self.store.describe(error)})"
                 )
             self._outage, self._failed_at = self.store.describe(error), time.monotonic()
             self._writer, self._retire = None, True

@@ -42,7 +42,9 @@ def open_plan(spec: Spec, out: str | os.PathLike[str] | None, progress: Progress
             "tracking_uri": uri or None,
             "experiment": spec.tracking.experiment or spec.name,
             "metric": spec.report.metric,
+            "select": spec.train.select,
             "components": design_of(spec).components,
+            "tuned": list(spec.tune.space) if spec.tune else [],
         }
         if folder.state.experiment is None:
             folder.remember(**folder.tracking)

@@ -103,7 +103,7 @@ def test_a_moved_weights_file_trains_nothing_and_is_logged_under_its_new_name(tm
 
 def test_a_rejected_entry_holds_up_no_other(tmp_path):
     store = Store(None, "study", tmp_path, "a")
-    with pytest.raises(SweepError, match=r"could not be written: bad"), Tracker(store, QUIET) as tracker:
+    with pytest.raises(SweepError, match=r"could not write to MLflow: bad"), Tracker(store, QUIET) as tracker:
         tracker.log(Entry("variant", "bad", "1", None, params={"no*name": "1"}))
         tracker.log(Entry("variant", "good", "2", None))
     runs = store.client().search_runs([store.client().get_experiment_by_name("study").experiment_id])
@@ -133,5 +133,5 @@ def test_more_than_a_thousand_runs_are_all_read(swept, tmp_path):
 def test_an_unreachable_server_is_named_at_the_end_and_stops_nothing_before(monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     tracker = Tracker(Store(f"http://127.0.0.1:{free_port()}", "study", sweep="a"), QUIET)
-    with pytest.raises(SweepError, match="MLflow could not be written"), tracker:
+    with pytest.raises(SweepError, match="could not write to MLflow"), tracker:
         tracker.log(Entry("sweep", "study", "a", None))

@@ -84,7 +84,7 @@ def find_headers(headers: list[str], named: Mapping[str, str], subgroups: Iterab
     keys = [header_key(header) for header in headers]
     known = {key for spellings in SPELLINGS.values() for key in spellings.split()}
     if doubled := [header for header, key in zip(headers, keys, strict=True) if key in known and keys.count(key) > 1]:
-        raise InputError(f"the column '{doubled[0]}' is there twice")
+        raise InputError(f"the column '{doubled[0]}' appears twice")
     groups, roles = {header_key(name) for name in subgroups}, {}
     for role in SPELLINGS:
         found = candidates(role, headers, named)
