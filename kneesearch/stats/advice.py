@@ -37,7 +37,9 @@ def advice(estimate: Estimate, margin: float, alpha: float) -> str:
                 f"{estimate.patients:,} {units}."
             )
     seeds = max(ROUND_SEEDS[-1], estimate.seeds)
-    return f"{aim} would need a much larger study. Even {seeds} seeds with {GROWTH[-1]} times as many {units} are too few."
+    return (
+        f"{aim} would need a much larger study. Even {seeds} seeds with {GROWTH[-1]} times as many {units} are too few."
+    )
 
 
 def advice_after_testing(estimates: list[Estimate], margin: float, alpha: float) -> str:

@@ -2,51 +2,174 @@ import json
 import re
 import shutil
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 import pytest
-from helpers import ODD_NAMES, QUIET, TINY, browser_page, call_cli, changed, command, mlflow_runs, sweep_in_process
-from testbed import free_port
+from helpers import (
+    ODD_NAMES,
+    QUIET,
+    TINY,
+    browser_page,
+    call_cli,
+    changed,
+    command,
+    mlflow_runs,
+    sweep_in_process,
+    write_spec,
+)
+from testbed import descendants, free_port, kill_tree, moto_server, wait_for
 
-from kneesearch import SweepError
+from kneesearch import SweepError, load_spec
+from kneesearch.environment import environment
+from kneesearch.storage.s3 import Bucket
 from kneesearch.tracking import layout
 from kneesearch.tracking.entries import Entry
 from kneesearch.tracking.experiments import find_experiment
-from kneesearch.tracking.mending import store_of
+from kneesearch.tracking.mending import mended_store, store_of
 from kneesearch.tracking.reading import read_sweep
+from kneesearch.tracking.server import view_links
 from kneesearch.tracking.stores import Store
 from kneesearch.tracking.writing import Tracker
+from kneesearch.tune.opening import open_plan
+
+DRAWN_CURVES = """() => [...document.querySelectorAll('.js-plotly-plot')].flatMap(plot => plot.data)
+    .filter(line => line.name.includes('full seed 1')).map(line => line.y)"""
+
+
+def links_in(lines):
+    """What `kneesearch ui` printed, by title."""
+    links, lines = {}, iter(lines)
+    while (title := next(lines, "")).endswith(":\n"):
+        links[title[:-2]] = next(lines).strip()
+    return links
+
+
+@contextmanager
+def running_ui(out, port):
+    arguments = command("ui", out, "--port", port, "--no-browser")
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            links, started = links_in(process.stdout), descendants(process)
+            yield links
+        finally:
+            process.terminate()
+    assert psutil.wait_procs(started, timeout=20)[1] == []
 
 
 @pytest.fixture(scope="module")
 def ui(swept, tmp_path_factory):
-    """`kneesearch ui` on a copy of the sweep: its address, and the links that it printed."""
+    """`kneesearch ui` on a copy of the sweep: its address, the links that it printed, and the copy."""
     out, port = shutil.copytree(swept[1], tmp_path_factory.mktemp("ui") / "a copy"), free_port()
-    with subprocess.Popen(
-        command("ui", out, "--port", port, "--no-browser"), stdout=subprocess.PIPE, text=True
-    ) as process:
-        links = {}
-        while (title := process.stdout.readline()).endswith(":\n"):
-            links[title[:-2]] = process.stdout.readline().strip()
-        started = psutil.Process(process.pid).children(recursive=True)
+    with running_ui(out, port) as links:
         yield f"http://127.0.0.1:{port}", links, out
-        process.terminate()
-    assert psutil.wait_procs(started, timeout=20)[1] == []
 
 
-def test_the_prepared_views_in_a_browser(ui, tmp_path):
+@pytest.fixture
+def page():
     with browser_page() as page:
-        page.set_default_timeout(60_000)
-        page.goto(ui[1]["Variants"])
-        page.get_by_role("link", name=ODD_NAMES[0]).wait_for()
-        page.get_by_role("columnheader", name=re.compile("^test_macro_f1$")).first.wait_for()
-        page.screenshot(path=tmp_path / "variants.png")
-        page.goto(ui[1]["Compare the variants"])
-        page.get_by_text("Comparing 4 Runs").first.wait_for()
-        page.get_by_text("test_macro_f1", exact=True).first.wait_for(state="attached")
-        page.screenshot(path=tmp_path / "compare.png")
-        assert all(name in page.inner_text("body") for name in ("full", *ODD_NAMES, "model.se"))
+        page.set_default_timeout(120_000)
+        yield page
+
+
+def see_table(page, link, run, columns):
+    page.goto(link)
+    for column in columns:
+        page.get_by_role("columnheader", name=re.compile(f"^{re.escape(column)}$")).first.wait_for()
+    page.get_by_role("link", name=run).first.wait_for()
+
+
+def test_the_prepared_views_in_a_browser(ui, page):
+    see_table(page, ui[1]["Variants"], ODD_NAMES[0], ["test_macro_f1", "se"])
+    trials = ui[1]["Tuning trials"], "trial", ["val_selected_macro_f1", "val_first_pause_loss", "train.lr"]
+    see_table(page, *trials)
+    page.reload()
+    page.get_by_role("link", name="trial").first.wait_for()
+    see_table(page, *trials)  # MLflow has forgotten the columns, and the link brings them back.
+    page.goto(ui[1]["Compare the variants"])
+    page.get_by_text("Comparing 4 Runs").first.wait_for()
+    page.get_by_text("test_macro_f1", exact=True).first.wait_for(state="attached")
+    assert all(name in page.inner_text("body") for name in ("full", *ODD_NAMES, "train.shuffle_labels"))
+
+
+def test_the_trials_view_shows_what_was_tuned_and_what_chose_it_and_a_component_is_one_parameter(tmp_path):
+    spec = changed(
+        TINY, ablation={"design": "search", "components": ["se", "class_weights"], "finalists": 1}, seeds=[1]
+    )
+    spec["tune"] = {"trials_per_variant": 4, "min_epochs": 1, "space": {"model.dropout": {"uniform": [0, 0.5]}}}
+    sweep_in_process(spec, out := tmp_path / "out", **{"train.select": "brier", "train.epochs": 2})
+    store, trials = store_of(out), mlflow_runs(out, "trial")
+    view_links(store, "http://127.0.0.1")
+    saved = find_experiment(store.client(), store).tags[f"mlflow.sharedViewState.trial-{store.sweep}"]
+    view = json.loads(json.loads(saved)["state"])
+    assert (view["orderByKey"], view["orderByAsc"]) == ("metrics.`val_selected_brier`", True)
+    assert view["selectedColumns"] == [
+        *("metrics.`val_selected_brier`", "metrics.`epochs_trained`"),
+        *("params.`model.dropout`", "params.`se`", "params.`class_weights`", "tags.`kneesearch.state`"),
+    ]
+    assert {run.data.params["se"] for run in trials} == {"on", "off"}
+    for run in trials:
+        tried = json.loads(run.data.tags[layout.TRIAL])["params"]
+        assert run.data.params["se"] == ("on" if tried["model.se"] else "off")
+        assert float(run.data.params["model.dropout"]) == tried["model.dropout"]
+    assert not any({"model.se", "train.balance"} & set(run.data.params) for run in mlflow_runs(out))
+
+
+def test_a_curve_grows_in_the_browser_while_its_sweep_runs(page, tmp_path):
+    """The model trains one epoch for each file in its gate. The page is never reloaded: MLflow refreshes it."""
+    (gate := tmp_path / "gate").mkdir()
+    spec = {
+        "data": {"path": "phantoms:30", "image_size": 32},
+        "model": {"family": "plugged_in:Gated", "gate": str(gate)},
+        "train": {"epochs": 4, "batch_size": 64},
+        "seeds": [1],
+        "resources": {"slots": 1, "gpus": 0},
+    }
+    out = tmp_path / "out"
+
+    def curves_of(epochs):
+        page.clock.fast_forward(30_000)  # To MLflow's next refresh.
+        page.wait_for_timeout(1500)
+        drawn = page.evaluate(DRAWN_CURVES)
+        return [len(curve) for curve in drawn] == [epochs] * 3 and drawn
+
+    arguments = command("sweep", write_spec(tmp_path / "spec.yaml", spec), "--out", out)
+    with subprocess.Popen(arguments, cwd=Path(__file__).parents[1] / "sweeps") as driver:
+        try:
+            wait_for((out / "sweep.json").exists, "the sweep's folder")
+            with running_ui(out, free_port()) as links:
+                for epoch in (1, 2):
+                    (gate / str(epoch)).touch()
+                wait_for(lambda: "seed 1: 2 of 4 epochs" in call_cli("status", out).stdout, "two epochs")
+                page.clock.install()
+                page.goto(links["Learning curves"])
+                before = wait_for(lambda: curves_of(2), "two points")
+                (gate / "3").touch()
+                after = wait_for(lambda: curves_of(3), "a third point")
+                assert [curve[:2] for curve in after] == before
+                (run,) = mlflow_runs(out, "run")
+                assert run.info.status == "RUNNING"
+                assert pytest.approx(run.data.metrics["train_loss"]) in [curve[-1] for curve in after]
+        finally:
+            kill_tree(driver)
+
+
+def test_ui_opens_a_sweep_on_s3_and_changes_nothing_there(swept, page):
+    with moto_server():
+        bucket = Bucket("s3://study/it's mine")
+        shutil.copytree(swept[1], bucket.working_folder)
+        bucket.push(lambda name: True)
+        shutil.rmtree(bucket.working_folder)
+        before = dict(bucket.objects())
+        with running_ui(bucket.url, free_port()) as links:
+            see_table(page, links["Final runs"], "full seed 2", ["test_macro_f1", "train.lr"])
+        assert dict(bucket.objects()) == before
+
+        with open_plan(load_spec(TINY), running := "s3://study/running", QUIET) as (_, folder):
+            assert mended_store(running).database == folder.path / "mlflow.db"
+            with environment({"XDG_CACHE_HOME": str(folder.path.parent / "another machine")}):
+                assert "is running on another machine" in call_cli("ui", running, status=2).stderr
 
 
 def test_a_report_from_the_server_alone_has_the_same_numbers(ui, swept, tmp_path):
@@ -55,14 +178,20 @@ def test_a_report_from_the_server_alone_has_the_same_numbers(ui, swept, tmp_path
     assert "has no experiment" in call_cli("report", "--tracking-uri", ui[0], "--experiment", "' or 1", status=2).stderr
 
 
-def test_a_sweep_and_its_copy_log_to_a_server_side_by_side_and_its_password_goes_nowhere(ui, swept, tmp_path):
+def test_a_sweep_and_its_copy_log_to_a_server_side_by_side_and_its_password_goes_nowhere(ui, swept, page, tmp_path):
     out = shutil.copytree(swept[1], tmp_path / "out", ignore=shutil.ignore_patterns("mlflow.db", "artifacts"))
     tracking = f"tracking={{uri: '{ui[0].replace('//', '//anna:hunter2@')}', experiment: served}}"
     said = call_cli("sweep", swept[0], "--out", out, "--set", tracking)
     served, local = (json.loads((folder / "report/report.json").read_text()) for folder in (out, swept[1]))
     assert served["contrasts"] == local["contrasts"]
     assert not (out / "mlflow.db").exists()
-    assert "hunter2" not in said.stdout + said.stderr
+    printed = call_cli("ui", out, "--no-browser").stdout
+    links = links_in(printed.splitlines(keepends=True))
+    assert all(link.startswith(f"{ui[0]}/#/") for link in links.values())
+    see_table(page, links["Variants"], ODD_NAMES[0], ["test_macro_f1", "se"])
+    page.goto(links["Report"])
+    page.frame_locator("iframe").get_by_text(TINY["name"]).first.wait_for()
+    assert "hunter2" not in said.stdout + said.stderr + printed
     assert [path for at in (out, ui[2]) for path in at.rglob("*.*") if b"hunter2" in path.read_bytes()] == []
 
     before = {run.info.run_id for run in mlflow_runs(out)}
