@@ -16,6 +16,7 @@ from kneesearch.spec.designs import design_of
 from kneesearch.spec.schema import SEEDS
 from kneesearch.spec.space import space_for
 from kneesearch.stats.analysis import Analysis
+from kneesearch.tracking.description import Description
 from kneesearch.tracking.reading import Logged
 
 CLASSES = ["0", "1", "2", "3", "4"]
@@ -170,7 +171,7 @@ def made_up_sweep(changes=None, overrides=None, images=200, finished=1.0):
         "look": 1,
     }
     sides = rows[["image"]].assign(side=np.where(index % 2, "left", "right"))
-    return Logged("made up", description, sides, trials, runs[: round(finished * len(runs))])
+    return Logged("made up", Description(**description), sides, trials, runs[: round(finished * len(runs))])
 
 
 def made_up_report(changes=None, overrides=None, **size):

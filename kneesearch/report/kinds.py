@@ -164,5 +164,5 @@ def load_report(path: Path) -> Report:
     """The report in a report.json."""
     stored = read_json(path)
     if stored["format"] > FORMAT:
-        raise InputError(f"{path}: a newer kneesearch wrote this report. Upgrade.")
+        raise InputError(f"{path}: a newer version of kneesearch wrote this report. Upgrade kneesearch to read it.")
     return KINDS[stored_kind(stored)].model_validate(stored)

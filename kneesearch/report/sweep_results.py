@@ -21,18 +21,14 @@ from kneesearch.training.curves import Curve, mean_of
 SCORED_BEFORE = "some of these test images were scored before, for another version of this study"
 
 
-def description_of(logged: Logged) -> Description:
-    return Description.model_validate(logged.description)
-
-
 def whole_runs(logged: Logged) -> list[dict[str, Any]]:
     """With cross-validation, a seed counts only once all of its folds are there."""
-    counts, folds = Counter((run["variant"], run["seed"]) for run in logged.runs), description_of(logged).folds
+    counts, folds = Counter((run["variant"], run["seed"]) for run in logged.runs), logged.description.folds
     return [run for run in logged.runs if counts[run["variant"], run["seed"]] == folds]
 
 
 def predictions_of(logged: Logged) -> Predictions:
-    described = description_of(logged)
+    described = logged.description
     runs, subgroups = whole_runs(logged), described.analysis.subgroups
     table = pd.concat([run[split].assign(split=split) for run in runs for split in ("test", "val")])
     predictions = load_predictions(table, described.audit["ordered"])
@@ -89,7 +85,7 @@ def trial_notes(trials: list[Trial]) -> list[str]:
 
 def tuning_results(logged: Logged) -> TuningReport:
     """For a sweep that has no finished run: its trials, and no test result."""
-    described = description_of(logged)
+    described = logged.description
     record = sweep_record(logged, described)
     own = record.tuning and record.tuning.own
     how = f"To continue, {'call kneesearch.tune.final_runs' if own else 'run the same sweep command again'}."
@@ -125,7 +121,7 @@ def sweep_variant(result: VariantResult, described: VariantDescription, runs: li
 
 
 def sweep_results(logged: Logged, predictions: Predictions) -> SweepReport:
-    described, runs = description_of(logged), whole_runs(logged)
+    described, runs = logged.description, whole_runs(logged)
     record, reasons = sweep_record(logged, described), list(described.analysis.exploratory)
     if described.look > 1:
         reasons.append(SCORED_BEFORE)

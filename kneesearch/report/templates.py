@@ -28,16 +28,16 @@ LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     MINUS: "$-$",
     BREAK: r"\allowbreak{}",
 }
-PDFLATEX_KNOWS = re.compile("[ -\u0125\u0128-\u0137\u0139-\u013e\u0141-\u0148\u014a-\u0165\u0168-\u017e\u0218-\u021b]")
-"""The Latin letters of European languages, with the T1 font encoding."""
+NEEDS_ESCAPE = re.compile(
+    f"[{re.escape(''.join(LATEX))}]"
+    "|[^ -~\u00a1-\u0125\u0128-\u0137\u0139-\u013e\u0141-\u0148\u014a-\u0165\u0168-\u017e\u0218-\u021b]"
+)
+"""Also all but the Latin letters that pdfLaTeX knows with the T1 font encoding."""
 
 
 def latex(value: object) -> str:
-    """pdfLaTeX stops at most letters that are not Latin, so those are written as their code points."""
-    text = "".join(
-        LATEX.get(char, char if char.isprintable() and PDFLATEX_KNOWS.match(char) else f"(U+{ord(char):04X})")
-        for char in " ".join(str(value).split())
-    )
+    """pdfLaTeX stops at letters that it does not know, so those are written as their code points."""
+    text = NEEDS_ESCAPE.sub(lambda char: LATEX.get(char[0], f"(U+{ord(char[0]):04X})"), " ".join(str(value).split()))
     return re.sub(r"([-,'])(?=\1)", r"\1{}", text)  # Two of these would become a dash or a quotation mark.
 
 

@@ -18,6 +18,7 @@ from kneesearch.report.sweep_results import mean_curve, predictions_of, sweep_re
 from kneesearch.report.writing import write_report
 from kneesearch.stats.comparison import declare
 from kneesearch.stats.results import analyse
+from kneesearch.tracking.description import Description
 from kneesearch.tracking.reading import Logged
 
 STORED = json.loads((Path(__file__).parents[2] / "docs/results/kl-se-ladder.json").read_text())
@@ -52,7 +53,8 @@ def logged_sweep(table=TABLE, at_edge=None, trials=None, **changes):
         record | {"variant": name, "seed": int(seed), "test": rows, "val": rows}
         for (name, seed), rows in table.groupby(["variant", "seed"])
     ]
-    return Logged("id", description | changes, TABLE[["image"]].drop_duplicates(), trials or [trial(0.5)], runs)
+    described = Description(**description | changes)
+    return Logged("id", described, TABLE[["image"]].drop_duplicates(), trials or [trial(0.5)], runs)
 
 
 def report_of(**changes):
