@@ -60,7 +60,7 @@ def share_without_knee(hidden: VariantResult, main: VariantResult, report: Contr
     if sign * (worst - chance[hidden.name]) <= 0:
         return f"{guessing}. The control is not clearly better than that, so it does not show a shortcut."
     if gain >= whole_gain:
-        return f"{guessing}, so the whole score can be reached without the knee."
+        return f"{guessing}, so about the whole score can be reached without the knee."
     return f"{guessing}, so about {gain / whole_gain:.0%} of the gain over guessing can be reached without the knee."
 
 

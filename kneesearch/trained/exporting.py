@@ -51,7 +51,7 @@ def write_mlflow_model(model: Model, path: Path) -> None:
 def export(model: Model, out: Path, with_onnx: bool) -> None:
     """`out` gets both or neither."""
     if taken := [name for name in (MLFLOW, ONNX) if (out / name).exists()]:
-        raise InputError(f"--out {out}: this folder already holds {taken[0]}. Remove it, or name another folder.")
+        raise InputError(f"--out: {out / taken[0]} exists already. Remove it, or name another folder.")
     with tempfile.TemporaryDirectory() as scratch:
         for member in model.members:
             model.network(member)
