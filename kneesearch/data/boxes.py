@@ -7,6 +7,7 @@ import pandas as pd
 
 from kneesearch.data.knees import Knee
 from kneesearch.data.knees.cropping import JOINT_LEVEL, JOINT_SHARE
+from kneesearch.data.sheet import NO_LABEL
 from kneesearch.errors import InputError
 from kneesearch.storage.tables import header_key
 
@@ -29,7 +30,7 @@ def read_boxes(cells: pd.DataFrame, path: Path) -> pd.Series:
     if keys is None:
         return boxes
     for line, row in cells[[headers[key] for key in keys]].iterrows():
-        if not any(row[:2]):
+        if all(cell.casefold() in NO_LABEL for cell in row[:2]):
             continue
         left, top, right, bottom = (as_number(cell, str(name), f"{path}, line {line}") for name, cell in row.items())
         if keys in CORNER_AND_SIZE:

@@ -71,7 +71,7 @@ def estimate(plan: Plan, progress: Progress) -> Estimate:
         key: time_an_image(plan, settings, device, progress)
         for key, settings in progress.track("Timing the variants", backbones.items(), len(backbones))
     }
-    sizes = {name: len(rows) for name, rows in plan.dataset.folds[0].items()}
+    sizes = {name: len(plan.dataset.regions_of(rows)) for name, rows in plan.dataset.folds[0].items()}
 
     def epoch(name: str) -> float:
         return timed[backbone_of[name]][0] * (sizes["train"] + FORWARD_SHARE * sizes["val"])

@@ -11,6 +11,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 from helpers import TINY, call_cli, changed, knee, mlflow_runs, run_cli, sweep_in_process, write_images, write_spec
+from phantom_films import film
 
 import kneesearch
 
@@ -33,6 +34,8 @@ def made(tmp_path_factory):
     subprocess.run(["tar", "-x", "-C", code], input=archive.stdout, check=True)
     classes = ["healthy", "moderate", "severe"]
     write_images(folder / "new", {f"{classes[n % 3]}/{n}.png": knee(n, n % 3) for n in range(30)})
+    both_knees, no_knee = film((200, 0), (201, 0)), knee(202).crop((0, 0, 128, 30))
+    write_images(folder / "new", {"healthy/film.png": both_knees, "severe/shaft.png": no_knee})
     released = {"cwd": folder, "env": os.environ | {"PYTHONPATH": str(code)}}
     run_cli("sweep", write_spec(folder / "spec.yaml", SPEC), "--out", "sweep", **released)
     run_cli("predict", "sweep", "new", **released)
@@ -95,7 +98,7 @@ def test_the_other_commands_open_it(copy):
     call_cli("export", "sweep", "--no-onnx", "--out", "again", cwd=copy)
     call_cli("retrain", "sweep", "--variant", "full", "--seed", 1, cwd=copy)
     call_cli("compare", "sweep/predictions.csv", cwd=copy)
-    assert json.loads((copy / "evaluation/report/report.json").read_text())["test_images"] == 30
+    assert json.loads((copy / "evaluation/report/report.json").read_text())["test_images"] == 32
 
 
 def test_untuned_runs_give_its_predictions(made, tmp_path):
