@@ -16,8 +16,8 @@ CORNER_AND_SIZE = (("x", "y", "w", "h"), ("x", "y", "width", "height"), ("left",
 
 
 def as_number(cell: str, name: str, where: str) -> float:
-    """With a decimal point or comma. `1,200` could be either a thousand or one, so it is refused."""
-    if re.fullmatch(r"[1-9],\d{3}", cell) or not re.fullmatch(r"[-+]?\d{1,9}([.,]\d*)?", cell):
+    """With a decimal point or comma. `1,200` and `1.200` could be either a thousand or one, so they are refused."""
+    if re.fullmatch(r"[1-9][.,]\d{3}", cell) or not re.fullmatch(r"[-+]?\d{1,9}([.,]\d*)?([eE][-+]?0?\d)?", cell):
         raise InputError(f"{where}: {name} must be a plain number of pixels, such as 1200, not '{cell}'.")
     return float(cell.replace(",", "."))
 
@@ -32,6 +32,8 @@ def read_boxes(cells: pd.DataFrame, path: Path) -> pd.Series:
     for line, row in cells[[headers[key] for key in keys]].iterrows():
         if all(cell.casefold() in NO_LABEL for cell in row[:2]):
             continue
+        if all(cell.startswith("0") for cell in row[:2]):  # Shares of the image, so this is no thousand.
+            row = row.replace(["1.000", "1,000"], "1")
         left, top, right, bottom = (as_number(cell, str(name), f"{path}, line {line}") for name, cell in row.items())
         if keys in CORNER_AND_SIZE:
             right, bottom = left + right, top + bottom

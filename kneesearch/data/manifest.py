@@ -104,11 +104,15 @@ def once_each(table: pd.DataFrame, sheet: Sheet, used: set[str | None], by_knee:
     first = twice.iloc[0]
     lines = table.index[meant == meant[meant.duplicated(keep=False)].iloc[0]]
     fix = "Keep one."
+    if by_knee and not first.side:
+        fix = "Keep one or, if they are two knees of one film, write left and right in a column 'side'."
     choices = [
         h for h, c in sheet.cells.items() if h not in used and c[lines].is_unique and c.nunique() <= MOST_CHOICES
     ]
     if first.both_sides:
         fix = "They are its left and its right knee, which needs data.find_knees to be on."
+    elif not first.side and sheet.side_column and (sides := sheet.cells[sheet.side_column][lines]).nunique() > 1:
+        fix = f"Their sides ({some(sides)}) are unclear. Write left or right."
     elif choices:
         header = min(choices, key=lambda header: (header_key(header) != "readprj", sheet.cells[header].nunique()))
         values = sheet.cells[header]

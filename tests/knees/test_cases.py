@@ -80,8 +80,8 @@ def test_the_spec_or_the_dicom_header_says_where_the_right_knee_is(study):
     "columns",
     [
         box,
-        lambda side: {"bbox_x": LEFTS[side], "bbox_y": TOP, "bbox_w": SIDE, "bbox_h": SIDE},
-        lambda side: {"x1": LEFTS[side] / 380, "y1": 0.2, "x2": (LEFTS[side] + SIDE) / 380, "y2": 0.8},
+        lambda side: {"bbox_x": LEFTS[side], "bbox_y": f"{TOP:e}", "bbox_w": SIDE, "bbox_h": SIDE},
+        lambda side: {"x1": LEFTS[side] / 380, "y1": 0.2, "x2": (LEFTS[side] + SIDE) / 380, "y2": "1.000"},
     ],
 )
 def test_boxes_mean_the_same_knees_as_sides(study, columns):
@@ -130,6 +130,9 @@ def test_a_knee_that_is_not_found_is_listed_and_never_guessed(study):
 def test_two_rows_for_one_knee_and_two_grades_without_a_search_are_refused(study):
     with pytest.raises(InputError, match=r"data\.find_knees"):
         audited(study, find_knees=False)
+    write_sheet(study / "study.csv", knee_rows(lambda side: {"side": {"left": "vasen", "right": "oikea"}[side]}))
+    with pytest.raises(InputError, match=r"lines 2, 3: .* \(oikea, vasen\) are unclear"):
+        audited(study)
     write_sheet(study / "study.csv", [*knee_rows(), knee_rows()[0] | {"grade": 2}])
     with pytest.raises(InputError, match=r"lines 2, 50: .* H0.png"):
         audited(study)
@@ -221,6 +224,7 @@ def test_the_file_of_knees_changes_nothing_until_it_is_edited(study, tmp_path):
     [
         ("H99.png,,1,1,50", "line 2: 'H99.png' is not in the data"),
         ("H0.png,up,90,130,80", "line 2: the side 'up' is unclear"),
+        ("H0.png,,1.090,130,80", "line 2: x must be a plain number"),
         ("H0.png,,90,,80", "line 2: y must be a plain number"),
         ("H0.png,,0.3,0.5,0.2", "line 2: size is the joint's width in pixels"),
         ("H0.png,,900,130,80", "line 2: this knee does not fit"),
