@@ -67,9 +67,9 @@ def failures(missing: list[Failure]) -> str:
 def missing_notes(record: SweepRecord) -> list[str]:
     if not record.missing:
         return []
-    variants = some(dict.fromkeys(run.variant for run in record.missing))
+    runs = some(dict.fromkeys(f"{run.variant} seed {run.seed}" for run in record.missing))
     note = sentences(
-        f"The results lack {counted(len(record.missing), 'planned run')} ({variants}).",
+        f"The results lack {counted(len(record.missing), 'planned run')} ({runs}).",
         "Each comparison uses only the seeds that all of its variants have.",
         failures(record.missing),
         "If the sweep has stopped, run its command again to finish it." if record.is_unfinished else "",

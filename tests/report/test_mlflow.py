@@ -243,7 +243,7 @@ def test_an_unfinished_sweeps_report_says_what_is_missing(swept, tmp_path):
     store = store_of(out := shutil.copytree(swept[1], tmp_path / "out"))
     store.client().delete_run(next(run.info.run_id for run in mlflow_runs(out) if run.info.run_name == "full seed 2"))
     printed = call_cli("report", "--tracking-uri", store.address, "--experiment", store.experiment, cwd=tmp_path).stdout
-    assert "1 run(s) are missing: full seed 2" in printed
+    assert "The results lack 1 planned run (full seed 2)" in printed
     assert "the sweep is unfinished" in printed
 
 
