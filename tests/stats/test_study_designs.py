@@ -133,9 +133,9 @@ def test_one_contrast_is_non_inferior_just_when_its_interval_clears_the_margin()
 def test_the_commands_options_reach_the_report(tmp_path):
     FOLDS.to_csv(tmp_path / "p.csv", index=False)
     options = ["--hypothesis", "non-inferiority", "--folds-are-sites", "--out", tmp_path / "out"]
-    assert "non-inferior " in call_cli("compare", tmp_path / "p.csv", *options).stdout
+    assert "- non-inferior: " in call_cli("compare", tmp_path / "p.csv", *options).stdout
     text = (tmp_path / "out/report.md").read_text()
-    assert "If better is worse than base at all, it is by less than the margin of 0.02" in text
+    assert "Using better in place of base did not make macro F1 worse by more than the margin" in text
     assert "leave-one-site-out" in text and "one-sided alpha of 0.025" in text
     assert "dashed: worse by the margin" in (tmp_path / "out/figures/forest.svg").read_text()
     refused = call_cli("compare", tmp_path / "p.csv", "--hypothesis", "noninferior", status=2)
