@@ -20,6 +20,7 @@ EXPERIMENT = "kneesearch.experiment"
 """The name that the spec gave the experiment, by which it is known after a user has renamed it."""
 
 # Artifacts. A report reads `results`, and so never downloads weights.
+REPORT = "report/report.html"
 RESULTS = "results"
 DESCRIPTION = f"{RESULTS}/sweep.json"
 SUBGROUPS = f"{RESULTS}/subgroups.csv"

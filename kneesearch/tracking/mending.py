@@ -47,7 +47,7 @@ def store_of(out: str | os.PathLike[str]) -> Store:
     if state.experiment is None:
         raise InputError(f"{out} has not been logged to MLflow. {RUN_AGAIN}")
     if storage.has(ENTRIES):  # MLflow's database is then rebuilt here, without the weights.
-        tops: tuple[str, ...] = ("published/", "records/runs/")
+        tops: tuple[str, ...] = ("published/", "records/runs/", layout.REPORT)
     else:
         tops = () if state.tracking_uri else ("mlflow.db", "artifacts/")
     folder = storage.local_copy(lambda name: name.startswith(tops))

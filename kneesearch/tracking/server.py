@@ -2,6 +2,7 @@
 
 import json
 import os
+import posixpath
 import socket
 import subprocess
 import sys
@@ -49,13 +50,24 @@ def view_links(store: Store, server: str, state: State | None = None) -> dict[st
             save_view(client, experiment, key, title, saved)
             mode = {"compareRunsMode": "CHART"} if view.charts else {}
             links[title] = link(server, f"experiments/{experiment}/runs", viewStateShareKey=key, **mode)
+        has_report = sweep and offer_report(client, store, sweep.info.run_id)
     if variants := [run.info.run_id for run in runs if run.data.tags[layout.ROLE] == "variant"]:
         compared = {"runs": json.dumps(variants).replace(" ", ""), "experiments": json.dumps([experiment])}
         links["Compare the variants"] = link(server, "compare-runs", **compared)
-    if sweep and sweep.info.status != "RUNNING":
-        page = f"experiments/{experiment}/runs/{sweep.info.run_id}/artifacts/report/report.html"
-        links["Report"] = link(server, page)
+    if has_report:
+        links["Report"] = link(server, f"experiments/{experiment}/runs/{sweep.info.run_id}/artifacts/{layout.REPORT}")
     return links
+
+
+def offer_report(client: Any, store: Store, run_id: str) -> bool:
+    """Whether MLflow has the report's page. An MLflow that was restored from the records gets the folder's page."""
+    folder = posixpath.dirname(layout.REPORT)
+    if layout.REPORT in {artifact.path for artifact in client.list_artifacts(run_id, folder)}:
+        return True
+    if not (store.folder and (store.folder / layout.REPORT).exists()):
+        return False
+    client.log_artifact(run_id, str(store.folder / layout.REPORT), folder)
+    return True
 
 
 def save_view(client: Any, experiment: str, key: str, title: str, state: dict[str, Any]) -> None:

@@ -15,8 +15,13 @@ from kneesearch.tracking import layout
 from kneesearch.tracking.description import Description
 from kneesearch.tracking.entries import Role
 
-NEWEST_FIRST = "attributes.created"
+NEWEST_FIRST = "attributes.`created`"
 """Sorted by `start_time`, MLflow folds the runs away under their parents. This other name for it lists them flat."""
+
+
+def width_of(header: str) -> int:
+    """In pixels. MLflow's own width cuts off a header such as `val_selected_macro_f1`."""
+    return max(70, 30 + 8 * len(header))
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,7 @@ class View(BaseModel):
             "searchFilter": " and ".join([*conditions, f"tags.`{layout.SWEEP}` = '{sweep}'"]),
             "selectedColumns": columns,
             "columnOrder": columns,
+            "columnWidths": {column: width_of(column.split("`")[1]) for column in columns},
             "orderByKey": f"metrics.`val_selected_{best}`" if best else NEWEST_FIRST,
             "orderByAsc": bool(best and direction(best) < 0),
             "chartsSearchFilter": f"^({'|'.join(placeholders.fill(self.charts))})$" if self.charts else "",

@@ -34,8 +34,8 @@ from kneesearch.tracking.stores import Store
 from kneesearch.tracking.writing import Tracker
 from kneesearch.tune.opening import open_plan
 
-DRAWN_CURVES = """() => [...document.querySelectorAll('.js-plotly-plot')].flatMap(plot => plot.data)
-    .filter(line => line.name.includes('full seed 1')).map(line => line.y)"""
+DRAWN_CURVES = """() => [...document.querySelectorAll('.js-plotly-plot')]
+    .map(plot => plot.data.find(line => line.name === 'full seed 1')?.y ?? [])"""
 
 
 def links_in(lines):
@@ -164,6 +164,8 @@ def test_ui_opens_a_sweep_on_s3_and_changes_nothing_there(swept, page):
         before = dict(bucket.objects())
         with running_ui(bucket.url, free_port()) as links:
             see_table(page, links["Final runs"], "full seed 2", ["test_macro_f1", "train.lr"])
+            page.goto(links["Report"])
+            page.frame_locator("iframe").get_by_text(TINY["name"]).first.wait_for()
         assert dict(bucket.objects()) == before
 
         with open_plan(load_spec(TINY), running := "s3://study/running", QUIET) as (_, folder):
@@ -189,8 +191,6 @@ def test_a_sweep_and_its_copy_log_to_a_server_side_by_side_and_its_password_goes
     links = links_in(printed.splitlines(keepends=True))
     assert all(link.startswith(f"{ui[0]}/#/") for link in links.values())
     see_table(page, links["Variants"], ODD_NAMES[0], ["test_macro_f1", "se"])
-    page.goto(links["Report"])
-    page.frame_locator("iframe").get_by_text(TINY["name"]).first.wait_for()
     assert "hunter2" not in said.stdout + said.stderr + printed
     assert [path for at in (out, ui[2]) for path in at.rglob("*.*") if b"hunter2" in path.read_bytes()] == []
 
