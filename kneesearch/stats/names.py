@@ -28,7 +28,9 @@ ON_PROBABILITIES = frozenset({"auc", "weighted_auc", "brier", "ece"})
 
 def check_metric(name: str) -> str:
     if name.lower() not in TITLES:
-        raise ValueError(f"unknown metric '{name}'. {suggest(name, TITLES)}")
+        is_kappa = "kap" in name.lower()
+        hint = "Quadratic weighted kappa is called 'qwk'." if is_kappa else suggest(name, TITLES)
+        raise ValueError(f"unknown metric '{name}'. {hint}")
     return name.lower()
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from kneesearch.errors import InputError
+from kneesearch.errors import InputError, some
 from kneesearch.stats.columns import NOT_GIVEN, encode, read_folds, read_labels, read_probabilities
 from kneesearch.stats.result_types import PatientSource
 
@@ -106,15 +106,15 @@ def arrange(
         raise InputError(
             f"{describe(int(short.argmax()), lacking[0])} has no row. Every run must predict the same "
             f"{'validation' if within_fold else 'test'} images, but {len(runs) * len(first) - len(run):,} of "
-            f"{len(runs) * len(first):,} predictions are missing."
+            f"{len(runs) * len(first):,} predictions are missing. The variants that were found are: {some(variants, 8)}."
         )
     labels = table.label.to_numpy()
     for name, codes in {"label": labels, **{n: coded[n][0] for n in ("patient", "fold", *extra)}}.items():
         if (other := codes != codes[first][cell]).any():
             row = other.argmax()
             raise InputError(
-                f"{place_of(table, other)}: the image '{names[image[row]]}' has another {name.removeprefix('by ')} "
-                f"than in {place_of(table, cell == cell[row])}"
+                f"{place_of(table, other)}: the image '{names[image[row]]}' has two different values for "
+                f"'{name.removeprefix('by ')}'. The other value is in {place_of(table, cell == cell[row])}."
             )
 
     given = table.prediction.to_numpy()

@@ -90,7 +90,10 @@ def test_the_order_of_rows_and_columns_does_not_matter(seed):
     [
         (lambda t: t.drop(index=727), "variant 'better', seed 1, image 'i7' has no row"),
         (lambda t: pd.concat([t, t.loc[[727]]]), "variant 'better', seed 1, image 'i7' appears twice"),
-        (lambda t: t.assign(patient=t.patient.mask(t.index == 727, "x")), "image 'i7' has another patient"),
+        (
+            lambda t: t.assign(patient=t.patient.mask(t.index == 727, "x")),
+            "image 'i7' has two different values for 'patient'",
+        ),
         (lambda t: t.assign(label=t.label.mask(t.index == 727, "9")), "the label '9' has no column of probabilities"),
         (lambda t: t.assign(p_0=t.p_0.mask(t.index == 727)), "row 727"),
         (lambda t: t.assign(p_0=t.p_0 * 3), "not probabilities"),
