@@ -6,11 +6,10 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from filelock import FileLock
-
 from kneesearch.errors import InputError, StorageError
 from kneesearch.progress import Progress
 from kneesearch.storage.files import cache_folder, digest
+from kneesearch.storage.locks import lock_on
 from kneesearch.storage.s3 import Bucket, is_s3
 from kneesearch.tracking.server import listening, serve
 from kneesearch.tracking.stores import Store
@@ -72,7 +71,7 @@ def host_mlflow(home: str, port: int, head: bool, progress: Progress) -> None:
     if not (head or store.database.exists()):
         raise InputError(f"{home} holds no {FOLDER}/{DATABASE}. Name the cluster's bucket, as s3://BUCKET.")
     backup = Backup(store.database, bucket if head else None, progress)
-    with FileLock(folder / ".lock"):  # After a second `ray up`, the first server may still be ending.
+    with lock_on(folder / ".lock"):  # After a second `ray up`, the first server may still be ending.
         ray = RayWatch()
         try:
             while not head or ray.running():

@@ -7,7 +7,7 @@ OBJECT_ACTIONS = ["s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMu
 TAG = "ray-cluster-name"
 
 
-def allow(actions: list[str], resources: list[str], **conditions: dict[str, str]) -> Policy:
+def allow(actions: list[str], resources: list[str], **conditions: dict[str, Any]) -> Policy:
     statement = {"Effect": "Allow", "Action": actions, "Resource": resources}
     return statement | ({"Condition": conditions} if conditions else {})
 
@@ -27,9 +27,10 @@ def only_over_tls(bucket: str) -> Policy:
 
 def worker_policy(bucket: str) -> Policy:
     """Checkpoints and run records alone: not the data's files, the split with its patient ids, or the pseudonym key."""
+    records = ["records/*", "*/records/*"]  # Of a sweep at the bucket's root, and of any other.
     return policy(
-        allow(OBJECT_ACTIONS, [f"arn:aws:s3:::{bucket}/*/records/*"]),
-        allow(["s3:ListBucket"], [f"arn:aws:s3:::{bucket}"], StringLike={"s3:prefix": "*/records/*"}),
+        allow(OBJECT_ACTIONS, [f"arn:aws:s3:::{bucket}/{each}" for each in records]),
+        allow(["s3:ListBucket"], [f"arn:aws:s3:::{bucket}"], StringLike={"s3:prefix": records}),
     )
 
 

@@ -1,11 +1,10 @@
 """The driver's thread that writes the sweep's status and listens for a reason to stop.
 
-On S3, which has no locks, that status is also the driver's claim to the sweep.
+Where there are no locks, as on S3 and on some shared disks, that status is also the driver's claim to the sweep.
 """
 
 import json
 import math
-import socket
 import threading
 import time
 from contextlib import suppress
@@ -13,23 +12,25 @@ from dataclasses import asdict
 from typing import Self
 
 from kneesearch.errors import InputError, StorageError, SweepStoppedError
+from kneesearch.machine import machine_name
 from kneesearch.records.status import STATUS, STOP, Status, parse_status
-from kneesearch.storage.base import Storage
+from kneesearch.storage.base import SmallFile, Storage
 from kneesearch.storage.files import digest
+from kneesearch.storage.locks import can_lock
 
 SECONDS_BETWEEN_BEATS = 2
 
 
 def driver_id(storage: Storage) -> str:
-    return digest(socket.gethostname(), str(storage.working_folder))
+    return digest(machine_name(), str(storage.working_folder))
 
 
 class Heartbeat:
-    """Use it while holding the working folder's lock. An earlier driver in that folder is then known to be dead."""
+    """Use it while holding the storage's lock."""
 
     def __init__(self, storage: Storage, name: str, max_hours: float | None):
         self.storage, self.max_hours = storage, max_hours
-        self.status = Status(name, message="It is reading the data.", driver=driver_id(storage))
+        self.status = Status(name, message="It is reading the data.", driver=driver_id(storage), machine=machine_name())
         self._deadline = time.monotonic() + 3600 * (max_hours or math.inf)
         self._error: Exception | None = None
         self._writing = threading.Lock()
@@ -55,17 +56,22 @@ class Heartbeat:
             return SweepStoppedError(f"The sweep has used its max_hours of {self.max_hours:g}.")
         return self._error
 
+    def _is_another_drivers(self, stored: SmallFile) -> bool:
+        last, own = parse_status(stored.content), self.status
+        if last.driver == own.driver and (last.started == own.started or can_lock(self.storage.working_folder)):
+            return False  # It is this driver's, or that of one which no longer holds the lock.
+        return last.state == "running" and self.storage.is_claimed(stored, last.machine)
+
     def write(self) -> None:
         """Raises an InputError if another driver has the sweep."""
         with self._writing:
             content = json.dumps(asdict(self.status)).encode()
             while True:
                 before = self.storage.read(STATUS)
-                last = parse_status(before.content) if before else self.status
-                if last.state == "running" and last.driver != self.status.driver and self.storage.is_claimed(before):
+                if before and self._is_another_drivers(before):
                     raise InputError(
                         f"--out {self.storage.url}: another sweep is running in it. "
-                        "If its machine is gone, try again in a minute."
+                        "If that sweep was killed, or its machine is gone, try again in a minute."
                     )
                 if self.storage.replace(STATUS, content, before):
                     return

@@ -6,10 +6,17 @@ conditional writes and the server's clock, which those libraries hide.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from filelock import FileLock
+
+from kneesearch.storage.locks import can_lock
+
 LOCK = ".lock"
+SILENT_SECONDS = 60
+"""Where no lock tells, a driver that has not written its status for this long counts as dead."""
 Wanted = Callable[[str], bool]
 
 
@@ -69,13 +76,19 @@ class Storage(FileTransfer, ABC):
     def replace(self, name: str, content: bytes, before: SmallFile | None) -> bool:
         """Write a small file, unless someone else has since `before` was read. Returns whether it was written."""
 
-    @abstractmethod
-    def driver_is_alive(self, status: SmallFile) -> bool:
-        """Whether the driver that wrote this status file is still at work."""
+    def lock(self) -> AbstractContextManager:
+        """The working folder's lock. Raises a `filelock.Timeout` if another driver holds it."""
+        if not can_lock(self.working_folder):
+            return nullcontext()
+        return FileLock(self.working_folder / LOCK, timeout=1)  # `status` takes it for a moment.
 
-    def is_claimed(self, status: SmallFile | None) -> bool:
-        """The same, for a driver that holds the lock of its own working folder."""
-        return False
+    def is_claimed(self, status: SmallFile, machine: str) -> bool:
+        """Whether a driver that the lock says nothing about is at work. It wrote this status on that machine."""
+        return status.age <= SILENT_SECONDS
+
+    def driver_is_alive(self, status: SmallFile, machine: str) -> bool:
+        """The same for any driver, asked by a process that does not hold the lock."""
+        return self.is_claimed(status, machine)
 
     @abstractmethod
     def for_workers(self) -> FileTransfer | None:

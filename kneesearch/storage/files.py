@@ -5,15 +5,19 @@ import json
 import os
 import re
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
-from kneesearch.errors import StorageError
+from kneesearch.errors import InputError, StorageError
+
+NAME_A_CACHE = "Name a folder of your own in the variable XDG_CACHE_HOME, as in `export XDG_CACHE_HOME=/scratch/me`."
 
 
 def shipped(folder: str) -> Path:
@@ -22,11 +26,38 @@ def shipped(folder: str) -> Path:
     return package / folder if (package / folder).is_dir() else package.parent / folder
 
 
+def can_write(folder: Path) -> bool:
+    """Whether files can be made in this folder, once it has been made itself."""
+    existing = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
+    return os.path.isdir(existing) and os.access(existing, os.W_OK | os.X_OK)  # noqa: PTH112  It never raises.
+
+
+@cache
+def spare_cache() -> Path:
+    """For a user whose home is read-only. Others can write to a temporary folder, so its owner is checked."""
+    path = Path(tempfile.gettempdir(), f"kneesearch-cache-{os.getuid()}")
+    path.mkdir(mode=0o700, exist_ok=True)
+    if path.lstat().st_uid != os.getuid():
+        raise InputError(f"Your home folder is read-only, and {path} is not yours. {NAME_A_CACHE}")
+    return path
+
+
+def cache_root() -> Path:
+    """The user's cache. It holds patients' images, so only the user may enter."""
+    chosen = os.environ.get("XDG_CACHE_HOME")
+    root = Path(chosen or platformdirs.user_cache_path()) / "kneesearch"
+    return root if chosen or can_write(root) else spare_cache()
+
+
 def cache_folder(kind: str) -> Path:
-    """A folder in the user's cache. It holds patients' images, so only the user may enter."""
-    root = Path(os.environ.get("XDG_CACHE_HOME") or platformdirs.user_cache_path()) / "kneesearch"
-    root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    (root / kind).mkdir(exist_ok=True)
+    root = cache_root()
+    if not can_write(root):
+        raise InputError(f"The cache folder {root} cannot be written. {NAME_A_CACHE}")
+    try:
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (root / kind).mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(f"The cache folder {root} cannot be written ({error.strerror}). {NAME_A_CACHE}") from None
     return root / kind
 
 

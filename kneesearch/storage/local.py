@@ -1,5 +1,6 @@
 """A folder on this machine. It is its own working folder, so nothing has to be copied."""
 
+import os
 import shutil
 import time
 from dataclasses import dataclass
@@ -7,8 +8,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from kneesearch.machine import machine_name
 from kneesearch.storage.base import LOCK, SmallFile, Storage, Wanted
 from kneesearch.storage.files import atomic, copy_file
+from kneesearch.storage.locks import can_lock
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,9 @@ class LocalFolder(Storage):
         path = self.working_folder / name
         if not path.is_file():
             return None
-        written = path.stat().st_mtime_ns
-        return SmallFile(path.read_bytes(), str(written), time.time() - written / 1e9)
+        with path.open("rb") as file:  # NFS gives a file's true time only once it is open.
+            written = os.fstat(file.fileno()).st_mtime_ns
+            return SmallFile(file.read(), str(written), time.time() - written / 1e9)
 
     def replace(self, name: str, content: bytes, before: SmallFile | None) -> bool:
         now = self.read(name)
@@ -65,12 +69,19 @@ class LocalFolder(Storage):
             scratch.write_bytes(content)
         return True
 
-    def driver_is_alive(self, status: SmallFile) -> bool:
+    def is_claimed(self, status: SmallFile, machine: str) -> bool:
+        """A shared disk does not always show one machine's lock to another, so only this machine's is trusted."""
+        lock_tells = machine in ("", machine_name()) and can_lock(self.working_folder)
+        return not lock_tells and super().is_claimed(status, machine)
+
+    def driver_is_alive(self, status: SmallFile, machine: str) -> bool:
         try:
-            with FileLock(self.working_folder / LOCK, timeout=0):
-                return False
+            if can_lock(self.working_folder):
+                with FileLock(self.working_folder / LOCK, timeout=0):
+                    pass
         except Timeout:
             return True
+        return self.is_claimed(status, machine)
 
     def for_workers(self) -> None:
         return None

@@ -15,8 +15,6 @@ from kneesearch.storage.base import SmallFile, Storage, Wanted, files_in
 from kneesearch.storage.files import atomic, cache_folder, digest
 
 TRANSFERS = 10
-SILENT_SECONDS = 60
-"""S3 has no locks. A driver that has not written its status for this long counts as dead."""
 
 
 def is_s3(place: object) -> bool:
@@ -149,12 +147,6 @@ class Bucket(Storage):
                     return False
                 raise
         return True
-
-    def driver_is_alive(self, status: SmallFile) -> bool:
-        return status.age <= SILENT_SECONDS
-
-    def is_claimed(self, status: SmallFile | None) -> bool:
-        return status is not None and self.driver_is_alive(status)
 
     def for_workers(self) -> "Bucket":
         return self

@@ -49,7 +49,7 @@ def save_checkpoint(training: Training, folder: Path) -> None:
         parts["scored"] = training.scored.state_dict()
     parts |= {str(index): state for index, state in training.optimizer.state_dict()["state"].items()}
     tensors = {f"{part}/{name}": t for part, state in parts.items() for name, t in state.items() if t is not None}
-    save(folder / CHECKPOINT, tensors, curve=training.curve)
+    save(folder / CHECKPOINT, tensors, curve=training.curve, loss_scale=training.scaler.state_dict())
 
 
 def resume(training: Training, folder: Path, until: float) -> None:
@@ -63,6 +63,8 @@ def resume(training: Training, folder: Path, until: float) -> None:
     training.model.load_state_dict(parts["model"])
     training.scored.load_state_dict(parts["scored"] or parts["model"])
     training.best, training.curve = parts["best"], saved[1]["curve"]
+    if loss_scale := saved[1].get("loss_scale"):  # Only a training in float16 has one.
+        training.scaler.load_state_dict(loss_scale)
     # A fused optimiser pairs elements by their place in memory, so its state needs each weight's own layout.
     weights = [weight for group in training.optimizer.param_groups for weight in group["params"]]
     state = {

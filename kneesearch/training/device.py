@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -12,24 +13,50 @@ from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
 from kneesearch.spec.settings import Train
+from kneesearch.training.gpus import find_gpus
+
+SHARE_FOR_IMAGES = 1 / 8
+"""Of a GPU's free memory. The rest is for the training, and for other slots on the same GPU."""
 
 
 def find_device(gpu: bool) -> torch.device:
-    return torch.device("cuda", 0) if gpu and torch.cuda.is_available() else torch.device("cpu")
+    """The first GPU that torch can run on, if one is wanted, or else the CPU."""
+    usable = find_gpus().usable if gpu else []
+    return torch.device("cuda", usable[0].index) if usable else torch.device("cpu")
 
 
-def take_device(threads: int, gpu: bool) -> torch.device:
+def take_device(threads: int | None, gpu: bool) -> torch.device:
     """Set up this process for training, on a GPU if it may and can."""
-    torch.set_num_threads(threads)
+    torch.set_num_threads(threads or 1)
     torch.set_flush_denormal(True)  # Weights that decay towards zero would otherwise slow a CPU down.
     torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False  # Left on, float32 would keep only 10 bits of each factor.
     return find_device(gpu)
 
 
+@dataclass(frozen=True)
+class Images:
+    """An image cache, whose rows are handed out on the device that works on them."""
+
+    pixels: Tensor
+    """(images, height, width) bytes, on that device if they fit there, and otherwise on the host."""
+    device: torch.device
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.pixels.shape[1], self.pixels.shape[2]
+
+    def __getitem__(self, rows: Tensor | np.ndarray) -> Tensor:
+        return self.pixels[rows].to(self.device, non_blocking=True)
+
+
 @lru_cache(maxsize=2)
-def resident(path: str, device: torch.device) -> Tensor:
-    """The image cache as a tensor. On the CPU, all workers of a node map the same pages."""
-    return torch.from_numpy(np.load(path, mmap_mode="c")).to(device)
+def resident(path: str, device: torch.device) -> Images:
+    """On the host, all workers of a node map the same pages."""
+    pixels = torch.from_numpy(np.load(path, mmap_mode="c"))
+    if device.type == "cuda" and pixels.nbytes <= SHARE_FOR_IMAGES * torch.cuda.mem_get_info(device)[0]:
+        pixels = pixels.to(device)
+    return Images(pixels, device)
 
 
 def training_dtype(model: nn.Module, train: Train) -> torch.dtype:
@@ -62,7 +89,12 @@ class LinearByOneDNN(TorchFunctionMode):
 
 @contextmanager
 def scoring(device: torch.device) -> Iterator[None]:
-    """For running a model without gradients."""
-    has_both = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
-    with torch.no_grad(), LinearByOneDNN() if device.type == "cpu" and has_both else nullcontext():
+    """For running a model without gradients, in full float32."""
+    backends = torch.backends
+    kernels: AbstractContextManager = nullcontext()
+    if device.type == "cuda":
+        kernels = backends.cudnn.flags(enabled=True, benchmark=backends.cudnn.benchmark, allow_tf32=False)
+    elif backends.mkl.is_available() and backends.mkldnn.is_available():
+        kernels = LinearByOneDNN()
+    with torch.no_grad(), kernels:
         yield

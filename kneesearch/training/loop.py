@@ -22,16 +22,15 @@ from kneesearch.storage.files import derive_seed
 from kneesearch.training.batches import batch_slices, draw_warps, epoch_order, to_input, warp
 from kneesearch.training.curves import Curve, best_epoch, finished
 from kneesearch.training.data_parallel import SINGLE_WORKER, DataParallel
-from kneesearch.training.device import precision, resident, training_dtype
+from kneesearch.training.device import Images, precision, resident, training_dtype
 from kneesearch.training.objective import image_weights, learning_rate, losses, make_optimizer
 from kneesearch.training.predict import probabilities
 from kneesearch.training.task import Task
 
 
-def build_model(settings: Settings, num_classes: int, images: Tensor) -> nn.Module:
+def build_model(settings: Settings, num_classes: int, images: Images) -> nn.Module:
     """The model for these settings, on the images' device."""
-    size = (images.shape[1], images.shape[2])
-    model = models.build(num_classes=num_classes, image_size=size, **settings.model)
+    model = models.build(num_classes=num_classes, image_size=images.size, **settings.model)
     return model.to(images.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
@@ -92,9 +91,9 @@ class Training:
     def _train(self, epoch: int, on_step: Callable[[float], object]) -> tuple[float, float]:
         train, device = self.settings.train, self.device
         order = epoch_order(self.labels, train.balance == "sampling", self.stream("order", epoch))
-        aspect = self.images.shape[2] / self.images.shape[1]
+        aspect = self.images.size[1] / self.images.size[0]
         warps = draw_warps(len(order), self.settings.augment, aspect, self.stream("warps", epoch)).to(device)
-        rows = torch.tensor(self.task.train)[order].to(device)
+        rows = torch.tensor(self.task.train)[order].to(self.images.pixels.device)
         labels, weights = self.labels[order].to(device), image_weights(self.labels, train)[order].to(device)
         torch.manual_seed(self.stream("dropout", epoch).initial_seed() + self.parallel.rank)
 

@@ -39,7 +39,11 @@ def make_optimizer(model: nn.Module, train: Train) -> torch.optim.Optimizer:
         {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
     ]
     if train.optimizer == "sgd":
-        return torch.optim.SGD(groups, train.lr, train.momentum, fused=True)
+        optimizer = torch.optim.SGD(groups, train.lr, train.momentum, fused=True)
+        # Left to the first step, the momentum would stay uninitialised if float16 overflows and skips that step.
+        for weight in weights if train.momentum else ():
+            optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+        return optimizer
     kind = torch.optim.AdamW if train.optimizer == "adamw" else torch.optim.Adam
     return kind(groups, train.lr, betas=(train.momentum, 0.999), fused=True)
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from kneesearch.spec.settings import Settings
 from kneesearch.training.batches import to_scoring_input
-from kneesearch.training.device import resident, scoring
+from kneesearch.training.device import Images, resident, scoring
 from kneesearch.training.task import Task
 
 
@@ -31,9 +31,9 @@ class Answer(nn.Module):
         return chances / chances.sum(1, keepdim=True)
 
 
-def apply(function: Callable[[Tensor], Tensor], images: Tensor, rows: np.ndarray, settings: Settings) -> Tensor:
+def apply(function: Callable[[Tensor], Tensor], images: Images, rows: np.ndarray, settings: Settings) -> Tensor:
     """`function` of the chosen rows of an image cache, batch by batch."""
-    batches = torch.tensor(rows, device=images.device).split(settings.train.batch_size)
+    batches = torch.tensor(rows, device=images.pixels.device).split(settings.train.batch_size)
     with scoring(images.device):
         return torch.cat([function(images[part]) for part in batches])
 
