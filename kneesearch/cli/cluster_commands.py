@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 cluster = typer.Typer(help="Prepare AWS for a cluster, or serve a cluster's MLflow.", no_args_is_help=True)
 app.add_typer(cluster, name="cluster")
+LATER = "To see its progress, run: kneesearch status {}\nThe commands stop, report and ui take the same arguments."
 
 
 def store_at(folder: str, address: str | None) -> "Store":
@@ -28,18 +29,28 @@ def store_at(folder: str, address: str | None) -> "Store":
 
 def submit(spec: "Spec", out: str, address: str, dry_run: bool, wait: bool) -> None:
     from kneesearch.cluster.jobs import RemoteSweep
+    from kneesearch.progress import Progress
 
     remote, arguments = RemoteSweep(address, out), shlex.join([out, "--address", address])
     if remote.active_job():
         raise InputError(f"--out {out}: another sweep is running in it. See: kneesearch status {arguments}")
-    job = remote.submit(spec, dry_run)
-    later = f"kneesearch status|stop|report|ui {arguments}"
+    job = remote.submit(spec, dry_run, Progress())
     if not dry_run:
-        print(f"Submitted. The sweep goes on if you press Ctrl-C or close this machine. Then: {later}", flush=True)
+        print("Submitted. The sweep goes on if you press Ctrl-C or switch this computer off.")
+        print(LATER.format(arguments), flush=True)
     if wait and (failed := remote.follow(job, lambda line: print(line, flush=True))):
         raise typer.Exit(failed)
     if wait and not dry_run:
-        print(f"That is on the cluster. To fetch it: kneesearch report {arguments}")
+        print(f"The report is on the cluster. To get a copy, run: kneesearch report {arguments}")
+
+
+def queue(spec: "Spec", out: str, options: str) -> None:
+    from kneesearch.cluster.slurm_submit import submit_to_slurm
+    from kneesearch.progress import Progress
+
+    job, log = submit_to_slurm(spec, out, options, Progress())
+    print(f"Submitted as Slurm job {job}. You can log out now. Its log will be {log}")
+    print(LATER.format(shlex.quote(out)))
 
 
 @app.command()
@@ -47,19 +58,19 @@ def status(folder: Folder, address: Address = None, as_json: AsJson = False) -> 
     """Show a sweep's progress, failures and time left."""
     from kneesearch.cli.status_printing import show_status
     from kneesearch.cluster.jobs import RemoteSweep
-    from kneesearch.records.status import read_status
+    from kneesearch.cluster.slurm_queue import status_with_job
 
-    show_status(RemoteSweep(address, folder).status() if address else read_status(folder), as_json)
+    show_status(RemoteSweep(address, folder).status() if address else status_with_job(folder), as_json)
 
 
 @app.command()
 def stop(folder: Folder, address: Address = None, as_json: AsJson = False) -> None:
-    """End a running sweep cleanly. Its `sweep` command resumes it."""
+    """Stop a running or queued sweep. The same `sweep` command resumes it later."""
     from kneesearch.cli.status_printing import show_status
     from kneesearch.cluster.jobs import RemoteSweep
-    from kneesearch.records.status import stop_sweep
+    from kneesearch.cluster.slurm_queue import stop_with_job
 
-    show_status(RemoteSweep(address, folder).stop() if address else stop_sweep(folder), as_json)
+    show_status(RemoteSweep(address, folder).stop() if address else stop_with_job(folder), as_json)
 
 
 @cluster.command()
@@ -73,9 +84,11 @@ def init(
     """Make a private bucket, roles and a security group on AWS, and fill them into the cluster file."""
     from kneesearch.cluster.cluster_file import init_cluster
 
-    made = init_cluster(file, allow, region, vpc, image)
+    made, notes = init_cluster(file, allow, region, vpc, image)
     print(f"Bucket: s3://{made.bucket}\nSecurity group: {made.group}\nImage: {made.image}")
     print(f"Roles: {made.head_profile}\n       {made.worker_profile}")
+    for note in notes:
+        print(note)
     print(f"Filled in {file}. Next: ray up {shlex.quote(str(file))} --disable-usage-stats")
 
 

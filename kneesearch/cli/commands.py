@@ -4,10 +4,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from kneesearch.cli.app import Address, Folder, Overrides, app
-from kneesearch.cli.cluster_commands import store_at, submit
+from kneesearch.cli.cluster_commands import queue, store_at, submit
 from kneesearch.errors import InputError
 
 
@@ -18,6 +18,12 @@ def sweep(
     out: Annotated[str | None, Option(help="The sweep folder, or an s3:// prefix. [default: sweeps/NAME]")] = None,
     overrides: Overrides = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the plan and its cost; train nothing.")] = False,
+    slurm: Annotated[
+        str | None,
+        Option(
+            metavar="OPTIONS", help='Submit it to Slurm with these sbatch options, as "--gres=gpu:1 --time=4:00:00".'
+        ),
+    ] = None,
     address: Address = None,
     wait: Annotated[bool, Option(help="With --address, show the sweep's output until it ends.")] = True,
 ) -> None:
@@ -26,9 +32,19 @@ def sweep(
 
     loaded = load_spec(spec, data, parse_overrides(overrides or []))
     out = out or loaded.default_out
+    if slurm is not None:
+        if address:
+            raise InputError("--slurm and --address name two different clusters. Give only one of them.")
+        if dry_run:
+            raise InputError(
+                "--dry-run times the machine that it runs on, so it does not go with --slurm. To time a compute node, "
+                "leave out --slurm and put srun in front, as in: srun --gres=gpu:1 kneesearch sweep SPEC --dry-run"
+            )
+        return queue(loaded, out, slurm)
     if address:
         return submit(loaded, out, address, dry_run, wait)
     from kneesearch.cli import printing, result_printing
+    from kneesearch.cluster.slurm_job import within_job
     from kneesearch.report.kinds import load_report
     from kneesearch.sweeps import sweeping
 
@@ -37,8 +53,21 @@ def sweep(
 
         printing.show_plan(*plan_and_estimate(loaded, out))
         return
-    result = sweeping.sweep(loaded, out=out)
+    with within_job(out, loaded.name):
+        result = sweeping.sweep(loaded, out=out)
     result_printing.show_results(load_report(result.report.with_suffix(".json")), result.report)
+
+
+@app.command()
+def doctor(
+    out: Annotated[Path, Option(help="The folder in which you will keep your sweeps.")] = Path("sweeps"),
+) -> None:
+    """Say what this machine offers and what would stop a sweep, and test training on each device."""
+    from kneesearch.cli.printing import show_findings
+    from kneesearch.sweeps.doctor import examine
+
+    if not show_findings(examine(out)):
+        raise Exit(1)
 
 
 @app.command()

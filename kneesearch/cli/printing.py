@@ -11,6 +11,7 @@ from kneesearch.report.table import Table
 
 if TYPE_CHECKING:
     from kneesearch.planning.plan import Plan
+    from kneesearch.sweeps.doctor import Findings
     from kneesearch.sweeps.estimate import Estimate
     from kneesearch.trained.retraining import Retrained
 
@@ -51,6 +52,17 @@ def show_retrained(found: "Retrained") -> None:
     print(f"The test probabilities differ by at most {found.difference:.2g}.")
     if found.restored:
         print("The sweep had lost this run's weights, and has them again.")
+
+
+def show_findings(findings: "Findings") -> bool:
+    """Returns whether there was no problem among them."""
+    problems = 0
+    for finding in findings:
+        say(f"{finding.level.upper():8} {finding.text}")
+        if finding.level == "problem":
+            problems += 1
+    say(f"\nPlease mend the {problems} problem(s) above first." if problems else "\nThis machine can run a sweep.")
+    return not problems
 
 
 def show_links(links: dict[str, str], browser: bool) -> None:

@@ -9,6 +9,7 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.scalarstring import FoldedScalarString
 
 from kneesearch.cluster.aws import Prepared, prepare_account
+from kneesearch.cluster.quotas import check_quotas, workers_in
 from kneesearch.errors import InputError, suggest
 from kneesearch.storage.files import atomic
 
@@ -51,8 +52,13 @@ def fill(config: Any, made: Prepared) -> None:
             commands[index] = FoldedScalarString(re.sub(r"(?<=KNEESEARCH_HOME=)\S+", f"s3://{made.bucket}", command))
 
 
-def init_cluster(path: Path, allow: list[str], region: str | None, vpc: str | None, image: str | None) -> Prepared:
-    """A file keeps the image that it has, unless another is named or the region changes."""
+def init_cluster(
+    path: Path, allow: list[str], region: str | None, vpc: str | None, image: str | None
+) -> tuple[Prepared, list[str]]:
+    """Also returns what to say of the account's quotas.
+
+    A file keeps the image that it has, unless another is named or the region changes.
+    """
     allowed = sorted({address_range(each) for text in allow for each in text.split(",")})
     yaml = YAML()
     yaml.width = 116
@@ -61,7 +67,7 @@ def init_cluster(path: Path, allow: list[str], region: str | None, vpc: str | No
         config = yaml.load(path.read_bytes())
         check(config)
         pinned = str(config["available_node_types"][config["head_node_type"]]["node_config"].get("ImageId"))
-        written = config["provider"]["region"]
+        written, workers = config["provider"]["region"], workers_in(config)
         fill(yaml.load(path.read_bytes()), Prepared(*[""] * 6))  # So that AWS is not touched for a file that fails.
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Run this in the checkout, or name the cluster file.") from None
@@ -70,8 +76,9 @@ def init_cluster(path: Path, allow: list[str], region: str | None, vpc: str | No
     except (ValueError, YAMLError) as error:
         raise InputError(f"{path}: {error}") from None
     kept = pinned if pinned.startswith("ami-") and region in (None, written) else None
+    notes = check_quotas(workers, region or written)
     made = prepare_account(config["cluster_name"], region or written, allowed, vpc, image or kept)
     fill(config, made)
     with atomic(path) as scratch:
         yaml.dump(config, scratch)
-    return made
+    return made, notes

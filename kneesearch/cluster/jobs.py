@@ -12,7 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from kneesearch.cluster.uploads import upload
 from kneesearch.errors import InputError, SweepError
+from kneesearch.progress import Progress
 from kneesearch.records.status import Status, parse_status
 from kneesearch.spec import plugins
 from kneesearch.spec.designs import design_of
@@ -20,6 +22,7 @@ from kneesearch.spec.schema import Spec
 from kneesearch.tracking.stores import Store
 
 OUT = "kneesearch.out"
+MOST_WITH_A_JOB = 64 * 2**20
 RAYS_OWN_LINE = re.compile(r"\d{4}-\d\d-\d\d \S+\s+INFO |Running entrypoint for job ")
 
 
@@ -30,8 +33,11 @@ def on_head(place: str) -> str:
     return '"${KNEESEARCH_HOME:-$HOME}"/' + shlex.quote(Path(place).as_posix())
 
 
-def pack(spec: Spec, folder: Path) -> None:
-    """Write spec.json, beside the plug-ins, weights and split that it names on this machine."""
+def pack(spec: Spec, folder: Path) -> dict[str, Path]:
+    """Write spec.json, beside the plug-ins, weights and split that it names on this machine.
+
+    Returns the files that are too large for that, by the names that spec.json gives them.
+    """
     named = [name for variant in design_of(spec).variants.values() for name in variant.settings.plug_ins()]
     plugins.copy_code(plugins.sources(named), folder)
     sent: dict[str, str] = {}
@@ -44,12 +50,17 @@ def pack(spec: Spec, folder: Path) -> None:
             and isinstance(value, str)
             and Path(value).expanduser().is_file()
         ):
-            name = sent.setdefault(value, f"file-{len(sent)}{Path(value).suffix}")
-            shutil.copy(Path(value).expanduser(), folder / name)
-            return name
+            return sent.setdefault(value, f"file-{len(sent)}{Path(value).suffix}")
         return value
 
     (folder / "spec.json").write_text(json.dumps(travelling(spec.model_dump(mode="json"))), encoding="utf-8")
+    files, room, large = {name: Path(value).expanduser() for value, name in sent.items()}, MOST_WITH_A_JOB, {}
+    for name, path in sorted(files.items(), key=lambda item: item[1].stat().st_size):
+        if (room := room - path.stat().st_size) > 0:
+            shutil.copy(path, folder / name)
+        else:
+            large[name] = path
+    return large
 
 
 class RemoteSweep:
@@ -91,11 +102,23 @@ class RemoteSweep:
             jobs = [job for job in self._client.list_jobs() if not job.status.is_terminal()]
         return next((job for job in jobs if (job.metadata or {}).get(OUT) == self._place), None)
 
-    def submit(self, spec: Spec, dry_run: bool) -> str:
+    def _run(self, command: str, folder: Path | None) -> int:
+        with self._reached():
+            job = self._client.submit_job(
+                entrypoint=command, runtime_env={"working_dir": str(folder)} if folder else {}
+            )
+        status = self.follow(job, lambda line: None)
+        self._client.delete_job(job)
+        return status
+
+    def submit(self, spec: Spec, dry_run: bool, progress: Progress) -> str:
         command = f"kneesearch sweep spec.json --data {on_head(spec.data.path)} --out {self._place}"
-        command += " --dry-run" * dry_run
+        if dry_run:
+            command += " --dry-run"
         with tempfile.TemporaryDirectory() as scratch:
-            pack(spec, Path(scratch))
+            for name, path in pack(spec, Path(scratch)).items():
+                progress.say(f"Sending {path.name} ({path.stat().st_size / 1e6:,.0f} MB), unless the cluster has it")
+                command = f"ln -sf {upload(path, self._run)} {shlex.quote(name)} && {command}"
             with self._reached():
                 return self._client.submit_job(
                     entrypoint=command, runtime_env={"working_dir": scratch}, metadata={OUT: self._place}

@@ -8,11 +8,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PureWindowsPath
 
-from filelock import FileLock
-
 from kneesearch.data import phantoms
 from kneesearch.errors import InputError, StorageError
 from kneesearch.storage.files import cache_folder, digest, file_digest
+from kneesearch.storage.locks import lock_on
 from kneesearch.storage.s3 import TRANSFERS, Bucket, is_s3
 from kneesearch.storage.tables import SUFFIXES
 
@@ -28,7 +27,7 @@ def check_count(count: int, where: object) -> None:
 def cached(key: str, fill: Callable[[Path], None]) -> Path:
     """A cache folder that exists only once it is complete."""
     folder = cache_folder("sources") / key
-    with FileLock(folder.with_suffix(".lock")):
+    with lock_on(folder.with_suffix(".lock")):
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
                 (filling := Path(scratch) / key).mkdir()

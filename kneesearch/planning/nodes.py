@@ -3,15 +3,17 @@
 import math
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import psutil
 import yaml
 
-from kneesearch.machine import cores
-from kneesearch.planning.slots import Node
+from kneesearch.machine import cores, memory, slurm_job, slurm_nodes
+from kneesearch.planning.slots import MEMORY_OF_A_WORKER, Node, fit_slots
+from kneesearch.progress import Progress
 from kneesearch.spec.schema import Resources
+from kneesearch.training.gpus import Gpus, find_gpus, is_mac_with_gpu
 
 
 def ray_is_running() -> bool:
@@ -23,10 +25,43 @@ def on_a_cluster() -> bool:
     return ray_is_running() or "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
 
 
-def this_machine(resources: Resources, gpus: float = 0) -> Node:
-    """A spec that asks for more workers or threads than there are cores gets them, and they share the cores."""
-    asked = (resources.slots or 1) * resources.workers * resources.cpus
-    return Node(max(cores(), asked), gpus, psutil.virtual_memory().total)
+def gpus_for(resources: Resources) -> Gpus:
+    """A spec that wants no GPU does not even try one."""
+    return Gpus() if resources.gpus == 0 else find_gpus()
+
+
+def this_machine(resources: Resources) -> Node:
+    """A spec that asks for more workers or threads than there are cores gets them, and they share the cores.
+
+    That does not hold in a Slurm job, where the other cores belong to other people.
+    """
+    asked = 0 if slurm_job() else (resources.slots or 1) * resources.workers * (resources.cpus or 1)
+    return Node(max(cores(), asked), len(gpus_for(resources).usable), memory())
+
+
+def own_nodes(resources: Resources) -> list[Node]:
+    """The nodes of the Ray that a sweep would start. Those of a Slurm job are taken to be alike."""
+    return [this_machine(resources)] * slurm_nodes()
+
+
+def threads_for_all_cores() -> int:
+    """So many for each worker keep all cores busy, if the memory holds fewer workers than there are cores."""
+    return math.ceil(cores() / max(1, memory() // MEMORY_OF_A_WORKER))
+
+
+def fit_to_machine(resources: Resources, progress: Progress) -> Resources:
+    """Say which GPUs are passed over, refuse what this machine cannot give, and settle the threads.
+
+    Only a Mac gets more than one thread by default. Its memory is small for its cores, and it has no other device.
+    """
+    if on_a_cluster():
+        return resources.model_copy(update={"cpus": resources.cpus or 1})
+    for sentence in gpus_for(resources).passed_over:
+        progress.say(sentence)
+    fills_cores = is_mac_with_gpu() and not resources.slots and resources.workers == 1
+    resources = resources.model_copy(update={"cpus": resources.cpus or (threads_for_all_cores() if fills_cores else 1)})
+    fit_slots(resources, own_nodes(resources))
+    return resources
 
 
 def node_of(resources: dict[str, Any]) -> Node:
@@ -35,9 +70,14 @@ def node_of(resources: dict[str, Any]) -> Node:
 
 
 def alive_nodes() -> list[Node]:
+    """A Ray that the user has started may count a GPU on this machine although torch can run on none here."""
     import ray
 
-    return [node_of(node["Resources"]) for node in ray.nodes() if node["Alive"]]
+    nodes = {node["NodeID"]: node_of(node["Resources"]) for node in ray.nodes() if node["Alive"]}
+    own = ray.get_runtime_context().get_node_id()
+    if nodes[own].gpus and not find_gpus().usable and find_gpus().passed_over:
+        nodes[own] = replace(nodes[own], gpus=0)
+    return list(nodes.values())
 
 
 def launchable_nodes() -> list[Node]:

@@ -7,26 +7,18 @@ from typing import Any
 from kneesearch.data.dataset import load_dataset
 from kneesearch.data.preprocess import input_shape
 from kneesearch.errors import InputError
-from kneesearch.planning.nodes import on_a_cluster, this_machine
+from kneesearch.planning.nodes import fit_to_machine
 from kneesearch.planning.plan import METHOD, Plan
-from kneesearch.planning.slots import fit_slots
 from kneesearch.planning.validation_sets import with_usable_validation
 from kneesearch.progress import Progress
 from kneesearch.spec.designs import design_of
 from kneesearch.spec.plugins import plug_in
-from kneesearch.spec.schema import Resources, Spec
+from kneesearch.spec.schema import Spec
 from kneesearch.stats.endpoints import endpoint_cuts
 from kneesearch.stats.names import check_primary
 
 SURE_TO_BUILD = ("se_transformer", "swin_o_nets", "cnn")
 MOST_UNSEEN = 0.1
-
-
-def check_gpus(resources: Resources) -> None:
-    if resources.gpus and not on_a_cluster():
-        import torch
-
-        fit_slots(resources, [this_machine(resources, torch.cuda.device_count())])
 
 
 def check_patches(name: str, model: Any, shape: tuple[int, int]) -> None:
@@ -83,7 +75,7 @@ def check_order(plan: Plan) -> None:
 
 def prepare(spec: Spec, folder: Path, progress: Progress, method: int = METHOD) -> Plan:
     """Make every check, and audit and split the data. Writes to the cache only."""
-    check_gpus(spec.resources)
+    spec = spec.model_copy(update={"resources": fit_to_machine(spec.resources, progress)})
     dataset = load_dataset(spec.data, progress, spec.report.subgroups)
     if method > 1 and (mended := with_usable_validation(dataset, spec.data.seed)) is not dataset:
         progress.say("The validation set was too small to choose between models, so it got some training patients.")

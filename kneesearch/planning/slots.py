@@ -61,10 +61,10 @@ def fit_slots(resources: Resources, nodes: list[Node]) -> Slots:
             f"resources.workers: each of a run's workers needs a whole GPU, but would get {each:g}. "
             "Lower resources.workers or resources.slots, or set resources.gpus to 1 or 0."
         )
-    slots = Slots(resources.slots, resources.workers, resources.cpus, each)
+    slots = Slots(resources.slots, resources.workers, resources.cpus or 1, each)
     if slots.count(nodes) < (resources.slots or 1):
         raise InputError(
-            f"resources: {needed} worker(s) with {resources.cpus} CPU(s) each do not fit the {cpus:g} CPU(s) "
+            f"resources: {needed} worker(s) with {slots.cpus} CPU(s) each do not fit the {cpus:g} CPU(s) "
             f"of {len(nodes)} node(s). Lower resources.cpus or resources.slots."
         )
     return slots

@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from kneesearch.errors import InputError, StorageError
 from kneesearch.planning.plan import METHOD
@@ -20,6 +20,7 @@ from kneesearch.records.status import STATUS, STOP, parse_status
 from kneesearch.storage.base import LOCK, Storage
 from kneesearch.storage.files import atomic, write_json
 from kneesearch.storage.local import LocalFolder
+from kneesearch.storage.locks import free_database
 from kneesearch.storage.ownership import SWEEP_FILES
 
 KEY = "pseudonym.key"
@@ -114,13 +115,14 @@ def open_folder(storage: Storage, name: str, max_hours: float | None) -> Iterato
         try:
             stored_state(storage)  # A refusal comes before even the lock is written.
             path.mkdir(parents=True, exist_ok=True)
-            held.enter_context(FileLock(path / LOCK, timeout=1))  # `status` takes it for a moment.
+            held.enter_context(storage.lock())
             stored, status = stored_state(storage), storage.read(STATUS)
             state = stored or State(method=METHOD, made_in=storage.identity)
             if not stored:
                 storage.replace(STATE, json.dumps(asdict(state)).encode(), None)
             heartbeat = Heartbeat(storage, name, max_hours)
             heartbeat.write()
+            free_database(path / "mlflow.db")
         except Timeout:
             raise InputError(f"--out {storage.url}: another sweep is running in it") from None
         except OSError as error:

@@ -35,7 +35,7 @@ class RunningTraining:
 @dataclass
 class Status:
     name: str
-    state: Literal["running", "finished", "stopped", "failed", "dead"] = "running"
+    state: Literal["running", "finished", "stopped", "failed", "dead", "queued"] = "running"
     message: str = ""
     trials: int = 0
     trials_done: int = 0
@@ -50,6 +50,10 @@ class Status:
     """The `uri`, `experiment` and `sweep` under which it is in MLflow."""
     driver: str = ""
     """Stands for the machine and folder that it works in."""
+    machine: str = ""
+    """That machine's name."""
+    epochs: int = 0
+    """How many this driver has seen finish."""
     started: float = field(default_factory=time.time)
     format: int = FORMAT
 
@@ -77,7 +81,7 @@ def read_status(out: str) -> Status:
     storage = open_storage(out)
     if (stored := storage.read(STATUS)) is None:
         raise InputError(f"{out} is no sweep folder: it has no {STATUS}")
-    if (status := parse_status(stored.content)).state != "running" or storage.driver_is_alive(stored):
+    if (status := parse_status(stored.content)).state != "running" or storage.driver_is_alive(stored, status.machine):
         return status
     status = parse_status((storage.read(STATUS) or stored).content)  # It may have ended just now.
     return replace(status, state="dead", message="", training=[]) if status.state == "running" else status

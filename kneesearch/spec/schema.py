@@ -86,8 +86,8 @@ class Resources(Section):
     """Trainings at a time. Left out: as many as fit."""
     workers: PositiveInt = 1
     """Workers of each slot. Several train one model together, and divide each batch."""
-    cpus: PositiveInt = 1
-    """Threads of each worker."""
+    cpus: PositiveInt | None = None
+    """Threads of each worker. Left out: 1, or on a Mac as many as keep all its cores busy."""
     gpus: NonNegativeFloat | None = None
     """GPUs of each worker; 0.25 puts four slots on one. Left out: 1 if there are any."""
     idle_seconds: PositiveFloat = 30

@@ -9,7 +9,6 @@ import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,17 +25,24 @@ def shipped(folder: str) -> Path:
     return package / folder if (package / folder).is_dir() else package.parent / folder
 
 
+def existing_part(path: Path) -> Path:
+    """The path itself, or else the nearest folder above it that exists."""
+    return next(each for each in (path, *path.absolute().parents) if os.path.lexists(each))
+
+
 def can_write(folder: Path) -> bool:
     """Whether files can be made in this folder, once it has been made itself."""
-    existing = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
+    existing = existing_part(folder)
     return os.path.isdir(existing) and os.access(existing, os.W_OK | os.X_OK)  # noqa: PTH112  It never raises.
 
 
-@cache
+def spare_cache_path() -> Path:
+    return Path(tempfile.gettempdir(), f"kneesearch-cache-{os.getuid()}")
+
+
 def spare_cache() -> Path:
     """For a user whose home is read-only. Others can write to a temporary folder, so its owner is checked."""
-    path = Path(tempfile.gettempdir(), f"kneesearch-cache-{os.getuid()}")
-    path.mkdir(mode=0o700, exist_ok=True)
+    (path := spare_cache_path()).mkdir(mode=0o700, exist_ok=True)
     if path.lstat().st_uid != os.getuid():
         raise InputError(f"Your home folder is read-only, and {path} is not yours. {NAME_A_CACHE}")
     return path

@@ -8,6 +8,8 @@ from urllib.parse import quote
 import psutil
 from filelock import BaseFileLock, FileLock, SoftFileLease
 
+from kneesearch.storage.files import existing_part
+
 LOCAL_LOCKS = {"localflock", "nolock", "nobrl", "local_lock=all", "local_lock=flock", "local_lock=posix"}
 """Mount options of Lustre, NFS and SMB under which a lock succeeds, but other machines do not see it."""
 
@@ -15,7 +17,7 @@ LOCAL_LOCKS = {"localflock", "nolock", "nobrl", "local_lock=all", "local_lock=fl
 @cache
 def can_lock(folder: Path) -> bool:
     """Whether a lock in this folder keeps out every other process. The folder need not exist yet."""
-    existing = next(each for each in (folder.resolve(), *folder.resolve().parents) if each.is_dir())
+    existing = existing_part(folder.resolve())
     mounts = [each for each in psutil.disk_partitions(all=True) if existing.is_relative_to(each.mountpoint)]
     if mounts and LOCAL_LOCKS & set(max(mounts, key=lambda each: len(each.mountpoint)).opts.split(",")):
         return False

@@ -1,5 +1,6 @@
 """The one rule for every command's output: kneesearch changes only the files that it wrote."""
 
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -11,11 +12,12 @@ SWEEP_FILES = frozenset(
     | {"split.csv", "exclusions.csv", "predictions.csv", "validation.csv", "mlflow.db", "artifacts"}
 )
 """All that a sweep writes at the top of its folder. Anything else there is the user's."""
+OF_SLURM = re.compile(r"slurm-(job\.json|spec-\w+\.json|\d+\.log)")
 
 
 def is_sweeps(name: str) -> bool:
     """Whether a sweep has written the file or folder of this name, at the top of its folder."""
-    return name in SWEEP_FILES or name.startswith("split-edited-")
+    return name in SWEEP_FILES or name.startswith("split-edited-") or bool(OF_SLURM.fullmatch(name))
 
 
 def check_replaceable(paths: Iterable[Path], is_ours: Callable[[Path], bool], option: str = "--out") -> None:

@@ -11,6 +11,7 @@ from kneesearch.training.jobs import Outcome
 from kneesearch.tune.live import LiveCallback, Training, cause_of
 from kneesearch.tune.trainables import OUTCOME
 from kneesearch.workers.requests import WorkerStartError
+from kneesearch.workers.waiting import Waiting
 
 SECONDS_BETWEEN_UPDATES = 0.5
 TITLE = "Training"
@@ -20,7 +21,7 @@ class SweepCallback(LiveCallback):
     def __init__(self, searcher: SweepSearch, channel: Any):
         self.searcher, self.channel = searcher, channel
         self.recorder, self.progress, self.trainings = searcher.recorder, searcher.progress, {}
-        self._updated = 0.0
+        self._updated, self._waiting = 0.0, Waiting(searcher.capacity.slots, searcher.progress)
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
@@ -63,6 +64,7 @@ class SweepCallback(LiveCallback):
             for trial, training in self.trainings.items():
                 epochs, reached = searcher.running[trial].epochs, max(len(training.curve), activity.get(trial, 0))
                 done += min(max(0, reached - epochs.start), len(epochs))
+            status.message = self._waiting.update(len(activity), ray.get(self.channel.obstacle.remote()))
             self.progress.show_activity(list(map(str, status.training)))
             total = max(searcher.epochs, done) + 1  # Scoring follows the last epoch.
             status.slots, status.seconds_left = len(activity), self.progress.update(TITLE, done, total)

@@ -1,13 +1,17 @@
 """What a sweep would cost, from timing a few real steps of each variant on this machine."""
 
 import heapq
+import math
 import time
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+import numpy as np
 import torch
 
-from kneesearch.planning.nodes import this_machine
+from kneesearch.data.dataset import Dataset
+from kneesearch.data.preprocess import input_shape
+from kneesearch.planning.nodes import own_nodes
 from kneesearch.planning.plan import METHOD, Plan
 from kneesearch.planning.preparing import prepare
 from kneesearch.planning.slots import fit_slots
@@ -41,10 +45,22 @@ class Estimate:
     cache_bytes: int
 
 
-def time_an_image(plan: Plan, settings: Settings, device: torch.device, progress: Progress) -> tuple[float, int]:
+def sample_of(dataset: Dataset, images: int) -> Dataset:
+    """A few training images of each class, so that timing a step does not decode all the others."""
+    train = dataset.table.iloc[dataset.folds[0]["train"]]
+    table = train.iloc[
+        train.groupby("label").cumcount().argsort(kind="stable").to_numpy()[: max(images, len(dataset.classes))]
+    ]
+    rows = np.arange(len(table))
+    return replace(
+        dataset, table=table.reset_index(drop=True), folds=[{"train": rows, "val": rows[:2], "test": rows[:0]}]
+    )
+
+
+def time_an_image(plan: Plan, settings: Settings, device: torch.device) -> tuple[float, int]:
     """The seconds to train on one image, and the bytes of the weights."""
-    task, batch = plan.dataset.task(settings.preprocess, 0, progress), settings.train.batch_size
-    task = replace(task.for_tuning(), train=task.train[: 4 * batch], val=task.val[:2])
+    batch = settings.train.batch_size
+    task = sample_of(plan.dataset, 4 * batch).task(settings.preprocess, 0, Progress(quiet=True))
     training = Training(settings.edit({"train.lr": 1e-9}), 0, task, device)
     marks = [time.perf_counter()]
 
@@ -61,14 +77,14 @@ def time_an_image(plan: Plan, settings: Settings, device: torch.device, progress
 
 def estimate(plan: Plan, progress: Progress) -> Estimate:
     spec, variants = plan.spec, plan.design.variants
-    nodes = [this_machine(spec.resources, torch.cuda.device_count())]
+    nodes = own_nodes(spec.resources)
     slots = fit_slots(spec.resources, nodes)
     count = slots.count(nodes)
     device = take_device(slots.cpus, slots.gpus > 0)
     backbone_of = {name: plan.key(variant.settings.backbone()) for name, variant in variants.items()}
     backbones = {backbone_of[name]: variant.settings.backbone() for name, variant in variants.items()}
     timed = {
-        key: time_an_image(plan, settings, device, progress)
+        key: time_an_image(plan, settings, device)
         for key, settings in progress.track("Timing the variants", backbones.items(), len(backbones))
     }
     sizes = {name: len(rows) for name, rows in plan.dataset.folds[0].items()}
@@ -88,7 +104,7 @@ def estimate(plan: Plan, progress: Progress) -> Estimate:
     busy_until = [0.0] * count
     for name, epochs in work.trainings:
         heapq.heapreplace(busy_until, busy_until[0] + epoch(name) * epochs + scoring(name))
-    caches = {plan.dataset.decoded(settings.preprocess, progress) for settings in backbones.values()}
+    caches = {settings.preprocess.model_copy(update={"normalize": True}) for settings in backbones.values()}
     return Estimate(
         trials=work.trials,
         runs=work.runs,
@@ -97,7 +113,9 @@ def estimate(plan: Plan, progress: Progress) -> Estimate:
         seconds=SECONDS_TO_START_AND_REPORT + (tuning / count + max(busy_until)) / slots.workers,
         # The records hold each backbone's weights, and MLflow a copy for each run.
         folder_bytes=each * sum(timed[key][1] for key in (*backbones, *backbone_of.values())),
-        cache_bytes=sum(path.stat().st_size for path in caches),
+        cache_bytes=sum(
+            len(plan.dataset.table) * math.prod(input_shape(spec.data.image_size, steps)) for steps in caches
+        ),
     )
 
 

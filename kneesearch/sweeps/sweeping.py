@@ -7,7 +7,6 @@ from typing import Any
 from kneesearch.environment import environment
 from kneesearch.errors import InputError, SweepError, SweepStoppedError, some
 from kneesearch.planning.forecast import cautions
-from kneesearch.planning.nodes import this_machine
 from kneesearch.planning.own_search import OwnSearchPlan
 from kneesearch.planning.plan import Plan
 from kneesearch.planning.workload import workload_of
@@ -43,7 +42,7 @@ def do_work(recorder: Recorder, progress: Progress) -> SweepStoppedError | None:
     try:
         if work.tuning or work.trainings:
             recorder.publish_all("RUNNING")
-            with ray_session(int(this_machine(plan.spec.resources).cpus)) as own_ray:
+            with ray_session(plan.spec.resources) as own_ray:
                 from kneesearch.sweeps.tuner import train  # Tune takes seconds to load.
 
                 train(recorder, own_ray, progress)

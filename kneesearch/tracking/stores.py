@@ -8,13 +8,12 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
-
-from filelock import FileLock
+from urllib.parse import urlsplit
 
 from kneesearch.environment import environment
 from kneesearch.errors import InputError
 from kneesearch.storage.files import atomic, cache_folder, copy_file
+from kneesearch.storage.locks import lock_on, sqlite_address
 from kneesearch.tracking.logins import with_login, without_login
 
 PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
@@ -28,10 +27,6 @@ CALM = {
 def quiet_mlflow() -> AbstractContextManager[None]:
     """Import and use MLflow only in this block."""
     return environment(CALM | dict(os.environ) | PRIVATE)
-
-
-def sqlite_address(path: Path) -> str:
-    return f"sqlite:///{quote(path.as_posix(), safe='/: ')}"
 
 
 def check_uri(uri: str) -> None:
@@ -85,7 +80,7 @@ class Store:
         if not (self.uri or self.database.exists()):
             # MLflow takes seconds to migrate an empty database to its version, so that is done once on a machine.
             empty = cache_folder("mlflow") / f"empty-{mlflow.__version__}.db"
-            with FileLock(f"{empty}.lock"):  # `ui` may be here at the same moment as the driver.
+            with lock_on(empty.with_suffix(".lock")):  # `ui` may be here at the same moment as the driver.
                 if not empty.exists():
                     with atomic(empty) as scratch:
                         mlflow.MlflowClient(sqlite_address(scratch))

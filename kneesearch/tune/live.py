@@ -59,6 +59,8 @@ class LiveCallback(tune.Callback):
         training = self.trainings[trial.trial_id]
         if OUTCOME in result:
             training.curve = result[OUTCOME].curve or training.curve
+            if not result[OUTCOME].error:
+                self.recorder.status.epochs += 1
         else:
             epoch = {name: value for name, value in result.items() if name.startswith(("train_", "val_"))}
             training.curve = [*training.curve[: result["epoch"] - 1], epoch]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from kneesearch.errors import InputError
+from kneesearch.machine import check_system
 from kneesearch.planning.plan import Plan
 from kneesearch.planning.preparing import prepare
 from kneesearch.progress import Progress
@@ -29,6 +30,7 @@ from kneesearch.tracking.stores import Store, check_uri
 @contextmanager
 def open_plan(spec: Spec, out: str | os.PathLike[str] | None, progress: Progress) -> Iterator[tuple[Plan, SweepFolder]]:
     """Hold the folder, so that `status` and `ui` work at once, and then check the spec and read the data."""
+    check_system()
     storage, uri = open_storage(out or spec.default_out), spec.tracking.uri or os.environ.get("KNEESEARCH_TRACKING_URI")
     if uri:
         check_uri(uri)

@@ -33,6 +33,8 @@ class Connection:
     """Of its workers, once they have started."""
     trial: str = ""
     epochs: float = 0
+    obstacle: str = ""
+    """What its workers are waiting for."""
 
 
 class Channel:
@@ -68,9 +70,9 @@ class Channel:
     async def join(self, slot: str, placement_group: Any) -> None:
         self._connections[slot].placement_group = placement_group
 
-    async def report(self, slot: str, epochs: float) -> bool:
+    async def report(self, slot: str, epochs: float, obstacle: str = "") -> bool:
         """For the workers, during an epoch. Returns whether they should go on."""
-        self._connections[slot].epochs = epochs
+        self._connections[slot].epochs, self._connections[slot].obstacle = epochs, obstacle
         return self._connections[slot].is_open
 
     async def end(self, slot: str) -> bool:
@@ -98,6 +100,9 @@ class Channel:
     async def activity(self) -> dict[str, float]:
         """For each slot whose workers are up, its trial and the epochs that they last reported."""
         return {each.trial: each.epochs for each in self._connections.values() if each.is_open and each.placement_group}
+
+    async def obstacle(self) -> str:
+        return next((each.obstacle for each in self._connections.values() if each.is_open and each.obstacle), "")
 
     async def read_chunk(self, path: Path, start: int) -> bytes | None:
         """For workers on other nodes, which share no disk with this one. None: there is no such file."""

@@ -1,18 +1,24 @@
-"""The Ray that a sweep runs on. One that it starts itself listens on loopback only and tells no one of itself."""
+"""The Ray that a sweep runs on.
+
+One that it starts itself wants a token, tells no one of itself, and on one machine listens on loopback only.
+"""
 
 import logging
 import secrets
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from kneesearch.environment import environment
-from kneesearch.planning.nodes import on_a_cluster, ray_is_running
-from kneesearch.workers.private_names import ray_on_loopback
+from kneesearch.machine import slurm_nodes
+from kneesearch.planning.nodes import gpus_for, on_a_cluster, ray_is_running, this_machine
+from kneesearch.spec.schema import Resources
+from kneesearch.workers.private_names import private_ray
+from kneesearch.workers.ray_folder import ray_folder
+from kneesearch.workers.slurm_nodes import OBJECT_STORE, other_nodes, own_address
 
 OWN_RAY = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On any system, this is what binds Ray to loopback.
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
     "RAY_worker_niceness": "0",  # At its default of 15, any other busy program starves the workers.
@@ -33,19 +39,32 @@ def connect(**options: object) -> None:
 
 
 @contextmanager
-def ray_session(cpus: int) -> Iterator[bool]:
+def own_ray(resources: Resources) -> Iterator[None]:
+    """On this machine, and on the other nodes of its Slurm job."""
+    import ray
+
+    node, address = this_machine(resources), own_address() if slurm_nodes() > 1 else None
+    variables = OWN_RAY | gpus_for(resources).only_usable() | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    variables["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "1" if address else "0"  # On any system, 0 binds Ray to loopback.
+    memory = max(0, int(node.memory) - OBJECT_STORE)
+    with environment(variables), ray_folder() as folder, private_ray(memory, folder, address) as options:
+        try:
+            sizes = {"num_cpus": int(node.cpus), "num_gpus": int(node.gpus), "object_store_memory": OBJECT_STORE}
+            connect(address="local", include_dashboard=False, **sizes, **options)
+            with other_nodes(ray.get_runtime_context().gcs_address) if address else nullcontext():
+                yield
+        finally:
+            ray.shutdown(wait_for_processes=True)
+
+
+@contextmanager
+def ray_session(resources: Resources) -> Iterator[bool]:
     """Use the caller's Ray or the job's cluster and leave it running, or else start and stop one. Yields if it did."""
     with environment({"RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1"}):
-        import ray
-
-        if on_a_cluster():
-            if not ray_is_running():
-                connect()
-            yield False
-            return
-        with environment(OWN_RAY | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}), ray_on_loopback():
-            try:
-                connect(address="local", num_cpus=cpus, include_dashboard=False, object_store_memory=200_000_000)
+        if not on_a_cluster():
+            with own_ray(resources):
                 yield True
-            finally:
-                ray.shutdown(wait_for_processes=True)
+            return
+        if not ray_is_running():
+            connect()
+        yield False

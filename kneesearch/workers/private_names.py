@@ -9,8 +9,11 @@ from typing import Any
 
 
 @contextmanager
-def ray_on_loopback() -> Iterator[None]:
-    """For a Ray that is started in this block, with a token of its own in the environment."""
+def private_ray(memory: int, folder: str, address: str | None) -> Iterator[dict[str, Any]]:
+    """For a Ray that is started in this block, with a token of its own in the environment.
+
+    Yields keywords for `ray.init`. Without an address of this node, Ray listens on loopback only.
+    """
     from ray._private import node, ray_constants
     from ray._raylet import AuthenticationTokenLoader
 
@@ -19,11 +22,11 @@ def ray_on_loopback() -> Iterator[None]:
     # cloud metadata addresses who hosts it. No setting prevents that.
     node.Node.start_api_server = lambda *arguments, **options: None
     # This binds Ray to loopback. Its variable is read as Ray is imported, which the caller may have done already.
-    ray_constants.ENABLE_RAY_CLUSTER = False
+    ray_constants.ENABLE_RAY_CLUSTER = address is not None
     # A process reads its token once. Without this, it would offer one Ray's token to the next.
     AuthenticationTokenLoader.instance().reset_cache()
     try:
-        yield
+        yield {"_memory": memory, "_temp_dir": folder, "_node_ip_address": address}
     finally:
         node.Node.start_api_server, ray_constants.ENABLE_RAY_CLUSTER = before
         AuthenticationTokenLoader.instance().reset_cache()

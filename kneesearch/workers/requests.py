@@ -17,6 +17,10 @@ class WorkerStartError(RuntimeError):
     """A slot's workers ended before they could take a request."""
 
 
+class NoUsableGpuError(RuntimeError):
+    """A worker has no GPU that it could train on, through no fault of its job."""
+
+
 @dataclass(frozen=True)
 class Request:
     """For the next epoch of a job."""

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import ray
-from filelock import FileLock
 
 from kneesearch.errors import StorageError
 from kneesearch.spec.settings import Settings
 from kneesearch.storage.base import FileTransfer, files_in
 from kneesearch.storage.files import atomic, cache_folder
+from kneesearch.storage.locks import lock_on
 from kneesearch.training.jobs import CHECKPOINT, RECORD, WEIGHTS, Job, Outcome
 from kneesearch.training.task import Task
 from kneesearch.workers.channel import CHUNK
@@ -52,7 +52,7 @@ class DriversDisk(FileTransfer):
     def cached(self, source: str, kind: str, name: str) -> str:
         """This node's copy of a file. The name stands for its content, so it travels once."""
         path = cache_folder(kind) / name
-        with FileLock(f"{path}.lock"):
+        with lock_on(Path(f"{path}.lock")):
             if not path.exists():
                 self.fetch(source, path)
         return str(path)

@@ -15,7 +15,7 @@ from ray.train.torch import TorchConfig, TorchTrainer
 from kneesearch.machine import ALLOCATOR
 from kneesearch.training.jobs import Outcome
 from kneesearch.workers.private_names import rendezvous_on_own_address
-from kneesearch.workers.requests import Request, WorkerLostError, WorkerSetup, WorkerStartError
+from kneesearch.workers.requests import NoUsableGpuError, Request, WorkerLostError, WorkerSetup, WorkerStartError
 
 SECONDS_TO_END = 20
 RAY_TRAIN = {
@@ -109,6 +109,8 @@ class WarmTrainer:
             self._error.clear()
             if any(isinstance(error, ray.exceptions.OutOfMemoryError) for error in errors):
                 return Outcome(error="Ray ended its worker, because the machine ran low on memory", cause="memory")
+            if no_gpu := next((error for error in errors if isinstance(error, NoUsableGpuError)), None):
+                raise WorkerStartError(str(getattr(no_gpu, "cause", no_gpu)))
             if errors:
                 kind = WorkerLostError if had_started else WorkerStartError
                 raise kind((str(errors[-1]).strip().splitlines() or [repr(errors[-1])])[-1][:300])

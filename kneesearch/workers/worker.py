@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from functools import partial
 from typing import Any
 
 import ray
@@ -10,12 +11,15 @@ import ray.train
 from ray.train.collective import broadcast_from_rank_zero
 
 from kneesearch.errors import StorageError
+from kneesearch.machine import machine_name
 from kneesearch.training.data_parallel import DataParallel
 from kneesearch.training.device import take_device
 from kneesearch.training.execute import failure, run_job
+from kneesearch.training.gpus import find_gpus
 from kneesearch.training.jobs import Job, Outcome
 from kneesearch.training.task import Task
-from kneesearch.workers.requests import Request, WorkerSetup
+from kneesearch.workers.gpu_guard import guard_gpu
+from kneesearch.workers.requests import NoUsableGpuError, Request, WorkerSetup
 from kneesearch.workers.staging import DriversDisk, Outcomes, in_scratch_folder, with_inputs_here
 
 SECONDS_BETWEEN_REPORTS = 1
@@ -25,6 +29,9 @@ class Worker:
     def __init__(self, setup: WorkerSetup, channel: Any, slot: str):
         self.setup, self.channel, self.slot = setup, channel, slot
         self.device = take_device(setup.slots.cpus, setup.slots.gpus > 0)
+        if setup.slots.gpus and self.device.type == "cpu":
+            reasons = " ".join(find_gpus().passed_over) or "PyTorch finds none. Set resources.gpus to 0."
+            raise NoUsableGpuError(f"Ray gave a worker on {machine_name()} a GPU that it cannot use. {reasons}")
         context = ray.train.get_context()
         self.parallel = DataParallel(context.get_world_rank(), context.get_world_size())
         self.beside_driver = ray.get_runtime_context().get_node_id() == setup.drivers_node
@@ -33,14 +40,18 @@ class Worker:
         sys.path += [entry for entry in setup.import_path if entry not in sys.path]
         self._reported = time.monotonic()
 
-    def _report(self, epochs: float) -> None:
+    def _report(self, epochs: float, obstacle: str = "") -> None:
         if self.parallel.is_leader and time.monotonic() - self._reported > SECONDS_BETWEEN_REPORTS:
             self._reported = time.monotonic()
-            if not ray.get(self.channel.report.remote(self.slot, epochs)):
+            if not ray.get(self.channel.report.remote(self.slot, epochs, obstacle)):
                 raise InterruptedError("the sweep was stopped")
 
     def _run(self, job: Job, task: Task) -> Outcomes:
-        return run_job(job, task, self.device, self._report, self.parallel)
+        start = partial(run_job, job, task, self.device, self._report, self.parallel)
+        if self.device.type != "cuda":
+            return start()
+        may_wait = self.parallel.size == 1  # The other workers of a slot could not start the job again with this one.
+        return guard_gpu(start, self.device, self.setup.slots.gpus, partial(self._report, 0) if may_wait else None)
 
     def _start(self, request: Request) -> Outcomes:
         setup, storage = self.setup, self.setup.storage

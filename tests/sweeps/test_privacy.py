@@ -17,7 +17,7 @@ from kneesearch.workers.local_ray import ray_session
 sweep, before = kneesearch.sweep, dict(os.environ)
 sweep(sys.argv[1], out=sys.argv[2])
 assert dict(os.environ) == before
-with ray_session(1):
+with ray_session(kneesearch.load_spec(sys.argv[1]).resources):
     assert ray.get(ray.remote(lambda: 7).remote(), timeout=120) == 7
 """
 

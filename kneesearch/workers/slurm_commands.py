@@ -1,0 +1,32 @@
+"""Running Slurm's own commands."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+
+from kneesearch.errors import SweepError
+
+SECONDS_TO_ANSWER = 120
+
+
+def slurm(*command: str, script: str = "", variables: Mapping[str, str] | None = None) -> str:
+    """What the command prints, with times in seconds since 1970. Raises a SweepError with Slurm's own words."""
+    # With these variables, users choose which jobs and nodes are listed for them.
+    own = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SINFO_"))}
+    own |= {} if command[0] == "sbatch" else {"SLURM_TIME_FORMAT": "%s"}
+    try:
+        done = subprocess.run(
+            command,
+            input=script,
+            capture_output=True,
+            text=True,
+            env=own | dict(variables or {}),
+            timeout=SECONDS_TO_ANSWER,
+        )
+    except FileNotFoundError:
+        raise SweepError(f"Slurm's command `{command[0]}` was not found on this machine.") from None
+    except subprocess.TimeoutExpired:
+        raise SweepError(f"Slurm's command `{command[0]}` did not answer within {SECONDS_TO_ANSWER} s.") from None
+    if done.returncode:
+        raise SweepError(f"Slurm's command `{command[0]}` failed and said:\n{done.stderr.strip()}")
+    return done.stdout
