@@ -25,12 +25,16 @@ def find_device(gpu: bool) -> torch.device:
     return torch.device("cuda", usable[0].index) if usable else torch.device("cpu")
 
 
-def take_device(threads: int | None, gpu: bool) -> torch.device:
-    """Set up this process for training, on a GPU if it may and can."""
+def set_up_torch(threads: int | None) -> None:
     torch.set_num_threads(threads or 1)
     torch.set_flush_denormal(True)  # Weights that decay towards zero would otherwise slow a CPU down.
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False  # Left on, float32 would keep only 10 bits of each factor.
+
+
+def take_device(threads: int | None, gpu: bool) -> torch.device:
+    """Set up this process for training, on a GPU if it may and can."""
+    set_up_torch(threads)
     return find_device(gpu)
 
 

@@ -7,6 +7,7 @@ tried first. That happens in a process of its own, which keeps torch and a CUDA 
 import json
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import warnings
@@ -18,7 +19,7 @@ from kneesearch.machine import slurm_job
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 DRIVERS = (Path("/dev/nvidiactl"), Path("/dev/dxg"), Path("/dev/kfd"))
-"""NVIDIA's, WSL's and AMD's. Without any of them there is no GPU to try."""
+"""NVIDIA's, WSL's and AMD's. Without any of them, and without `nvidia-smi`, there is no GPU to try."""
 SECONDS_TO_TRY = 180
 
 
@@ -80,11 +81,11 @@ def try_gpus() -> Gpus:
                 try_gpu(index)
                 found.usable.append(Gpu(index, card.name, card.total_memory))
             except RuntimeError as error:
-                found.passed_over.append(
-                    f"GPU {index} ({card.name}) is not used, because a small test failed on it ({first_line(error)}). "
-                    f"Its architecture is sm_{card.major}{card.minor}, and {build} is built for "
-                    f"{', '.join(torch.cuda.get_arch_list())}."
-                )
+                why = f"GPU {index} ({card.name}) is not used, because a small test failed on it ({first_line(error)})."
+                own, built_for = f"sm_{card.major}{card.minor}", torch.cuda.get_arch_list()
+                if not any(each.startswith(own[:-1]) and len(each) == len(own) for each in built_for):
+                    why += f" Its architecture is {own}, and {build} is built for {', '.join(built_for)}."
+                found.passed_over.append(why)
     return found
 
 
@@ -92,7 +93,7 @@ def try_gpus() -> Gpus:
 def find_gpus() -> Gpus:
     if is_mac_with_gpu():
         return Gpus([], ["This Mac's GPU is not used, because kneesearch has no support for it. Its cores are used."])
-    if os.environ.get(VISIBLE) == "" or not any(path.exists() for path in DRIVERS):
+    if os.environ.get(VISIBLE) == "" or not (any(path.exists() for path in DRIVERS) or shutil.which("nvidia-smi")):
         return Gpus()
     if slurm_job() and not {VISIBLE, "ROCR_VISIBLE_DEVICES"} & set(os.environ):
         return Gpus([], ["This node's GPUs are not used, because the Slurm job has none. Ask with --gres=gpu:1."])

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from contextlib import closing
 
 import torch
+from ray.train.torch import get_device
 
-from kneesearch.training.gpus import first_line, try_gpu
+from kneesearch.machine import machine_name
+from kneesearch.training.gpus import find_gpus, first_line, try_gpu
 from kneesearch.training.jobs import Outcome
 from kneesearch.workers.requests import NoUsableGpuError, WorkerLostError
 from kneesearch.workers.staging import Outcomes
@@ -16,6 +18,17 @@ ENOUGH = 0.75
 """A job that runs out of memory is to blame if it could have had this much of its slot's share of the GPU."""
 SECONDS_TO_WAIT = 600
 SECONDS_BETWEEN_LOOKS = 2
+
+
+def assigned_gpu() -> torch.device:
+    """The one that Ray Train has given this worker. The workers of one slot see each other's too."""
+    device = get_device()
+    try:
+        try_gpu(device.index)
+    except (RuntimeError, AssertionError) as error:  # A build for CPUs raises the second.
+        reasons = " ".join(find_gpus().passed_over) or first_line(error)
+        raise NoUsableGpuError(f"Ray gave a worker on {machine_name()} a GPU that it cannot use. {reasons}") from None
+    return device
 
 
 def times_out_of_memory(device: torch.device) -> int:

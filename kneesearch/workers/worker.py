@@ -8,18 +8,17 @@ from typing import Any
 
 import ray
 import ray.train
+import torch
 from ray.train.collective import broadcast_from_rank_zero
 
 from kneesearch.errors import StorageError
-from kneesearch.machine import machine_name
 from kneesearch.training.data_parallel import DataParallel
-from kneesearch.training.device import take_device
+from kneesearch.training.device import set_up_torch
 from kneesearch.training.execute import failure, run_job
-from kneesearch.training.gpus import find_gpus
 from kneesearch.training.jobs import Job, Outcome
 from kneesearch.training.task import Task
-from kneesearch.workers.gpu_guard import guard_gpu
-from kneesearch.workers.requests import NoUsableGpuError, Request, WorkerSetup
+from kneesearch.workers.gpu_guard import assigned_gpu, guard_gpu
+from kneesearch.workers.requests import Request, WorkerSetup
 from kneesearch.workers.staging import DriversDisk, Outcomes, in_scratch_folder, with_inputs_here
 
 SECONDS_BETWEEN_REPORTS = 1
@@ -28,10 +27,8 @@ SECONDS_BETWEEN_REPORTS = 1
 class Worker:
     def __init__(self, setup: WorkerSetup, channel: Any, slot: str):
         self.setup, self.channel, self.slot = setup, channel, slot
-        self.device = take_device(setup.slots.cpus, setup.slots.gpus > 0)
-        if setup.slots.gpus and self.device.type == "cpu":
-            reasons = " ".join(find_gpus().passed_over) or "PyTorch finds none. Set resources.gpus to 0."
-            raise NoUsableGpuError(f"Ray gave a worker on {machine_name()} a GPU that it cannot use. {reasons}")
+        set_up_torch(setup.slots.cpus)
+        self.device = assigned_gpu() if setup.slots.gpus else torch.device("cpu")
         context = ray.train.get_context()
         self.parallel = DataParallel(context.get_world_rank(), context.get_world_size())
         self.beside_driver = ray.get_runtime_context().get_node_id() == setup.drivers_node

@@ -1,4 +1,4 @@
-"""What kneesearch does with GPUs. No test has one: torch's answers about it are the tests' own."""
+"""What kneesearch does with GPUs. No test here needs one; those in test_on_a_gpu.py do."""
 
 import copy
 import platform
@@ -55,7 +55,9 @@ def test_a_card_below_the_builds_architectures_is_hidden_from_ray(monkeypatch):
         if index == 0:
             raise torch.AcceleratorError("CUDA error: no kernel image is available\nmore")
 
-    cards = [SimpleNamespace(name=name, major=major, minor=0, total_memory=GB) for name, major in [("old", 6), ("new", 9)]]
+    cards = [
+        SimpleNamespace(name=name, major=major, minor=0, total_memory=GB) for name, major in [("old", 6), ("new", 9)]
+    ]
     answers = {"init": lambda: None, "device_count": lambda: 2, "get_arch_list": lambda: ["sm_90"]}
     for name, answer in (answers | {"get_device_properties": cards.__getitem__}).items():
         monkeypatch.setattr(torch.cuda, name, answer)
@@ -90,7 +92,9 @@ def test_a_mac_trains_on_all_its_cores(monkeypatch, capsys, cores, memory):
 def test_images_that_do_not_fit_on_the_device_stay_on_the_host(tmp_path, monkeypatch):
     np.save(path := tmp_path / "images.npy", np.zeros((100, 10, 10), np.uint8))
     moved = []
-    monkeypatch.setattr(torch.Tensor, "to", lambda tensor, place, **options: moved.append((len(tensor), place)) or tensor)
+    monkeypatch.setattr(
+        torch.Tensor, "to", lambda tensor, place, **options: moved.append((len(tensor), place)) or tensor
+    )
     for free, expected in [(50_000, [(2, GPU)]), (GB, [(100, GPU), (2, GPU)])]:
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda place, free=free: (free, GB))
         moved.clear()

@@ -45,7 +45,17 @@ def big_host(tmp_path, monkeypatch):
     [
         ({}, {}, 64, 512),
         ({"own": "0::/", "cpu.max": "250000 100000", "memory.max": 6 * GB}, {}, 2, 6),
-        ({"own": "0::/job/step", "job/memory.max": 8 * GB, "job/step/memory.max": "max", "job/cpu.max": "max 100000"}, {}, 64, 8),
+        (
+            {
+                "own": "0::/job/step",
+                "job/memory.max": 8 * GB,
+                "job/step/memory.max": "max",
+                "job/cpu.max": "max 100000",
+            },
+            {},
+            64,
+            8,
+        ),
         (
             {"own": "4:memory:/docker/a\n2:cpu,cpuacct:/docker/a", "memory/memory.limit_in_bytes": 4 * GB}
             | {"cpu/cpu.cfs_quota_us": 50000, "cpu/cpu.cfs_period_us": 100000},
@@ -123,7 +133,10 @@ def test_a_cache_folder_that_was_named_but_cannot_be_written_is_refused(tmp_path
 
 @pytest.mark.parametrize("option", ["localflock", "nolock"])
 def test_locks_that_other_machines_do_not_see_are_not_trusted(tmp_path, monkeypatch, option):
-    mounts = [SimpleNamespace(mountpoint="/", opts="rw"), SimpleNamespace(mountpoint=str(tmp_path / "a"), opts=f"rw,{option}")]
+    mounts = [
+        SimpleNamespace(mountpoint="/", opts="rw"),
+        SimpleNamespace(mountpoint=str(tmp_path / "a"), opts=f"rw,{option}"),
+    ]
     monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
     (tmp_path / "a").mkdir()
     assert (locks.can_lock(tmp_path / "a/new"), locks.can_lock(tmp_path / "ab")) == (False, True)
