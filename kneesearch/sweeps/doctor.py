@@ -111,7 +111,7 @@ def of_devices() -> Findings:
     devices = {"the CPU": take_device(1, gpu=False)}
     devices |= {f"GPU {gpu.index}": torch.device("cuda", gpu.index) for gpu in find_gpus().usable}
     labels, rng = np.arange(IMAGES) % len(phantoms.CLASSES), np.random.default_rng(0)
-    with small_task(np.stack([phantoms.draw(grade, rng)[::2, ::2] for grade in labels]), labels) as task:
+    with small_task(np.stack([phantoms.draw(grade, rng)[::2, ::2] for grade in labels.tolist()]), labels) as task:
         for (place, device), (family, model) in product(devices.items(), MODELS.items()):
             with torch.cuda.device(device.index if device.type == "cuda" else -1):
                 found = self_test(model, task, device)
