@@ -6,6 +6,7 @@ It asks Slurm for the job's end, so a user's own script needs no `--signal` and 
 import math
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from contextlib import contextmanager, suppress
 
 from kneesearch.cluster.slurm_queue import Job, listed_jobs, read_note, write_note, written_status
 from kneesearch.errors import InputError, SweepError, SweepStoppedError
-from kneesearch.machine import is_batch_script, slurm_job
+from kneesearch.machine import slurm_job, slurm_nodes
 from kneesearch.records.status import STOP
 from kneesearch.storage.base import SILENT_SECONDS
 from kneesearch.storage.opening import open_storage
@@ -22,6 +23,10 @@ from kneesearch.workers.slurm_commands import slurm
 SECONDS_BETWEEN_QUESTIONS = 30
 SECONDS_TO_STOP = 120
 """The sweep stops this long before the limit, or a quarter of the limit before it if that is less."""
+ONE_NODE_ONLY = (
+    "This sweep uses only one of its job's nodes, because it was started by srun or submitted from within another job. "
+    "To use them all, submit your script from the login node, without srun in front of kneesearch."
+)
 
 
 def seconds_to_stop(job: Job) -> float:
@@ -99,8 +104,8 @@ class JobWatch:
         by_hand = "Submit the same command again to go on."
         if open_storage(self.out).has(STOP):
             return f"It was also asked to stop. {by_hand}"
-        if not (job.may_requeue and is_batch_script()):
-            return f"It cannot be queued again, because it has --no-requeue or was started by srun. {by_hand}"
+        if not job.may_requeue:
+            return f"It cannot be queued again, because it has --no-requeue or is interactive. {by_hand}"
         if not (self.has_advanced() or job.is_preempted):
             return "It finished no epoch in that time, so it is not queued again. Submit it with a longer --time."
         self.leave_note(job)
@@ -124,6 +129,8 @@ def within_job(out: str, sweep: str) -> Iterator[None]:
     if not (job_id := slurm_job()):
         yield
         return
+    if int(os.environ["SLURM_JOB_NUM_NODES"]) > slurm_nodes():
+        print(ONE_NODE_ONLY, file=sys.stderr, flush=True)
     if "SLURM_RESTART_COUNT" in os.environ:
         wait_for_last_driver(out)
     watch = JobWatch(job_id, out, sweep)

@@ -14,7 +14,7 @@ from kneesearch.workers.slurm_commands import slurm
 
 FORMAT = 1
 JOB = "slurm-job.json"
-FIELDS = ("JobID", "State", "Reason", "StartTime", "EndTime", "PreemptTime", "Requeue", "Name")
+FIELDS = ("JobID", "State", "Reason", "StartTime", "EndTime", "PreemptTime", "Requeue", "BatchFlag", "Name")
 WAITING = ("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD")
 REASONS = {
     "Priority": "other jobs are ahead of it",
@@ -56,9 +56,9 @@ def listed_jobs(*filters: str) -> list[Job]:
     fields = ",".join(f"{name}:|" for name in FIELDS)
     jobs = []
     for line in slurm("squeue", "--all", "--noheader", f"--Format={fields}", *filters).splitlines():
-        number, state, reason, start, end, preempted, requeue, name = line[:-1].split("|", len(FIELDS) - 1)
+        number, state, reason, start, end, preempted, requeue, batch, name = line[:-1].split("|", len(FIELDS) - 1)
         times = [int(each) if each.isdigit() else None for each in (start, end)]
-        jobs.append(Job(number, state, reason, times[0], times[1], preempted.isdigit(), requeue == "1", name))
+        jobs.append(Job(number, state, reason, times[0], times[1], preempted.isdigit(), requeue == batch == "1", name))
     return jobs
 
 

@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from kneesearch.errors import SweepError
 
 SECONDS_TO_ANSWER = 120
+LEFT_OUT = ("SQUEUE_", "SINFO_", "SLURM_STEP")
+"""The first two choose what is listed. With the last, a job submitted from another job would seem to be a step."""
 
 
 def slurm(*command: str, script: str = "", variables: Mapping[str, str] | None = None) -> str:
     """What the command prints, with times in seconds since 1970. Raises a SweepError with Slurm's own words."""
-    # With these variables, users choose which jobs and nodes are listed for them.
-    own = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SINFO_"))}
+    own = {name: value for name, value in os.environ.items() if not name.startswith(LEFT_OUT)}
     own |= {} if command[0] == "sbatch" else {"SLURM_TIME_FORMAT": "%s"}
     try:
         done = subprocess.run(

@@ -5,6 +5,7 @@ never meet. `ray stop` would end the Ray of both.
 """
 
 import os
+import re
 import select
 import signal
 import socket
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from kneesearch.errors import InputError, SweepError
@@ -23,6 +25,9 @@ from kneesearch.workers.slurm_commands import slurm
 OBJECT_STORE = 200_000_000
 SECONDS_TO_JOIN = 600
 SECONDS_TO_LEAVE = 20
+STEP = ("--nodes=1", "--ntasks=1", "--overlap", "--whole", "--cpu-bind=none", "--export=ALL", "--mpi=none", "--quiet")
+NOT_FOR_A_STEP = (VISIBLE, "SLURM_GPUS", "SLURM_CPUS_PER_", "SLURM_NTASKS_PER_", "SLURM_TRES_PER_")
+"""These variables describe the first node, or how the job was asked for."""
 
 
 def own_address() -> str:
@@ -41,12 +46,37 @@ def address_towards(other: str) -> str:
         return probe.getsockname()[0]
 
 
-def wait_for_nodes(step: subprocess.Popen) -> None:
+def gpus_of_nodes() -> dict[str, list[str]]:
+    """Each node of the job, with the GPUs that the job has there, as in gpu:a100:2."""
+    details = slurm("scontrol", "--details", "show", "job", os.environ["SLURM_JOB_ID"])
+    own = next(part for part in details.split("\n\n") if part.startswith(f"JobId={os.environ['SLURM_JOB_ID']} "))
+    return {
+        node: re.findall(r"\bgpu:[^(,\s]+", resources)
+        for nodes, resources in re.findall(r"^\s+Nodes=(\S+) (.*)", own, re.MULTILINE)
+        for node in slurm("scontrol", "show", "hostnames", nodes).split()
+    }
+
+
+def start_on_other_nodes(*command: str) -> list[subprocess.Popen]:
+    """A step on each, with all that the job has there.
+
+    A step would inherit a request like --gpus=4, which one node cannot meet, so each names its own GPUs.
+    """
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(NOT_FOR_A_STEP)}
+    steps = []
+    for node, gpus in gpus_of_nodes().items():
+        if node != os.environ["SLURMD_NODENAME"]:
+            options = [*STEP, f"--nodelist={node}", *([f"--gres={','.join(gpus)}"] if gpus else [])]
+            steps.append(subprocess.Popen(["srun", *options, *command], stdin=subprocess.PIPE, env=variables))
+    return steps
+
+
+def wait_for_nodes(steps: list[subprocess.Popen]) -> None:
     import ray
 
     deadline = time.monotonic() + SECONDS_TO_JOIN
     while (joined := sum(node["Alive"] for node in ray.nodes())) < slurm_nodes():
-        if step.poll() is not None or time.monotonic() > deadline:
+        if any(step.poll() is not None for step in steps) or time.monotonic() > deadline:
             raise SweepError(
                 f"Ray started on only {joined} of the job's {slurm_nodes()} nodes. The lines above may say why. "
                 "A job with --nodes=1 needs no connection between nodes."
@@ -54,23 +84,23 @@ def wait_for_nodes(step: subprocess.Popen) -> None:
         time.sleep(0.2)
 
 
+def end_step(step: subprocess.Popen) -> None:
+    with suppress(subprocess.TimeoutExpired):
+        step.communicate(timeout=SECONDS_TO_LEAVE)  # The end of its input tells the node to leave.
+    step.kill()
+    step.wait()
+
+
 @contextmanager
 def other_nodes(address: str) -> Iterator[None]:
     """They get Ray's token in their environment, which other users cannot read."""
-    count = slurm_nodes() - 1
-    command = ["srun", f"--nodes={count}", f"--ntasks={count}", "--ntasks-per-node=1"]
-    command += [f"--exclude={os.environ['SLURMD_NODENAME']}", "--overlap", "--whole", "--cpu-bind=none"]
-    command += ["--export=ALL", "--input=all", "--mpi=none", "--kill-on-bad-exit=1", "--quiet"]
-    variables = {name: value for name, value in os.environ.items() if name != VISIBLE}  # Slurm sets each node's own.
-    step = subprocess.Popen([*command, sys.executable, "-m", __name__, address], stdin=subprocess.PIPE, env=variables)
+    steps = start_on_other_nodes(sys.executable, "-m", __name__, address)
     try:
-        wait_for_nodes(step)
+        wait_for_nodes(steps)
         yield
     finally:
-        with suppress(subprocess.TimeoutExpired):
-            step.communicate(timeout=SECONDS_TO_LEAVE)  # The end of their input tells them to leave.
-        step.kill()
-        step.wait()
+        with ThreadPoolExecutor() as pool:
+            pool.map(end_step, steps)
 
 
 def serve(address: str) -> int:

@@ -46,5 +46,19 @@ def wait_in_job(out, epochs):
         print(f"stopped: {stopped}")
 
 
+def show_share():
+    """What a sweep would use on this node, and then on the job's other nodes."""
+    from kneesearch import machine
+    from kneesearch.workers.slurm_nodes import start_on_other_nodes
+
+    gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "").replace(",", " ").split()
+    print(f"{socket.gethostname()} has {len(gpus)} GPUs and {machine.memory() / 2**30:g} GB", flush=True)
+    for step in start_on_other_nodes(sys.executable, *sys.argv) if machine.slurm_nodes() > 1 else []:
+        step.communicate()
+
+
 if __name__ == "__main__":
-    wait_in_job(sys.argv[1], int(sys.argv[2]))
+    if sys.argv[1:]:
+        wait_in_job(sys.argv[1], int(sys.argv[2]))
+    else:
+        show_share()

@@ -36,12 +36,15 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
-NodeName=one NodeAddr=192.0.2.2 CPUs=4 RealMemory=20000
-NodeName=two NodeAddr=192.0.2.3 CPUs=4 RealMemory=20000
+GresTypes=gpu
+NodeName=one NodeAddr=192.0.2.2 CPUs=4 RealMemory=20000 Gres=gpu:card:2
+NodeName=two NodeAddr=192.0.2.3 CPUs=4 RealMemory=20000 Gres=gpu:card:2
 PartitionName=main Nodes=one,two Default=YES PriorityTier=2 PreemptMode=OFF
 PartitionName=spare Nodes=one,two PriorityTier=1
 PartitionName=lent Nodes=one,two PriorityTier=1 PreemptMode=REQUEUE
 """
+GPUS = "Name=gpu Type=card File=/dev/null\nName=gpu Type=card File=/dev/zero\n"
+"""Slurm hands these out like GPUs. Nothing runs on them."""
 HOST = ["unshare", "--net", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c"]
 BOOT = 'hostname "$0" && mount --bind "$1" /etc/hosts && ip link set lo up && echo up && sleep infinity & wait'
 
@@ -80,6 +83,7 @@ class SlurmLab:
                 )
             self.run("sh", "-c", f"ip address add {address}/24 dev lan && ip link set lan up", host=name)
         (self.folder / "slurm.conf").write_text(CONFIG.format(run=self.run_folder))
+        (self.folder / "gres.conf").write_text(GPUS)
         (key := self.run_folder / "munge.key").touch(0o600)
         key.write_bytes(secrets.token_bytes(128))
         files = [f"--{name}-file={self.run_folder}/munge.{name}" for name in ("key", "pid", "seed")]

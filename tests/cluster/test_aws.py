@@ -4,18 +4,22 @@ import json
 import shutil
 import subprocess
 import sys
+import threading
 import tomllib
+from fnmatch import fnmatchcase
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import boto3
 import pytest
 import yaml
-from helpers import run_cli
+from helpers import call_cli, run_cli
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from kneesearch import InputError
 from kneesearch.cluster.cluster_file import init_cluster
+from kneesearch.cluster.quotas import check_quotas, workers_in
 from kneesearch.planning.nodes import launchable_nodes
 from kneesearch.planning.slots import fit_slots
 from kneesearch.spec.schema import Resources
@@ -23,6 +27,7 @@ from kneesearch.spec.schema import Resources
 ROOT = Path(__file__).parents[2]
 REGION = "eu-west-1"
 BUCKET = f"kneesearch-123456789012-{REGION}"
+G_SPOT = "L-3819A6DF"
 BOOTSTRAP = """
 import json, os, sys, yaml
 from ray.autoscaler._private.commands import _bootstrap_config
@@ -84,7 +89,11 @@ def test_the_roles_reach_only_the_bucket_and_the_clusters_own_nodes(filled):
         for kind in ("head", "worker")
     )
     assert {action.split(":")[0] for each in worker for action in each["Action"]} == {"s3"}
-    assert all("/records/" in json.dumps(each) and BUCKET in each["Resource"][0] for each in worker)
+    objects, listing = worker
+    for name in ("records/runs/a", "sweeps/mine/records/runs/a", "pseudonym.key", "knees/0/a.png", "mine/split.csv"):
+        may_use = any(fnmatchcase(f"arn:aws:s3:::{BUCKET}/{name}", each) for each in objects["Resource"])
+        may_list = any(fnmatchcase(name, each) for each in listing["Condition"]["StringLike"]["s3:prefix"])
+        assert may_use == may_list == ("records/" in name), name
     for each in head:
         assert not any("*" in action for action in each["Action"])
         if each["Resource"] == ["*"]:
@@ -153,6 +162,44 @@ def test_bad_input_is_refused_and_changes_nothing(aws, tmp_path, allow, old, new
         init_cluster(path, [allow], "us-west-2", None, None)
     assert path.read_text() == text
     assert not any("us-west-2" in bucket["Name"] for bucket in client("s3").list_buckets()["Buckets"])
+
+
+@pytest.fixture
+def quotas(aws, monkeypatch):
+    """The account's vCPUs by the quota's code, on a server of the test's own, since moto knows none of EC2's."""
+    values = {}
+
+    class ServiceQuotas(BaseHTTPRequestHandler):
+        def do_POST(self):
+            code = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["QuotaCode"]
+            answer = {"Quota": {"Value": values[code]}} if code in values else {"__type": "AccessDeniedException"}
+            self.send_response(200 if code in values else 400)
+            self.end_headers()
+            self.wfile.write(json.dumps(answer).encode())
+
+    with HTTPServer(("127.0.0.1", 0), ServiceQuotas) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL_SERVICE_QUOTAS", f"http://127.0.0.1:{server.server_port}")
+        yield values
+        server.shutdown()
+
+
+def test_an_account_that_may_launch_no_worker_is_told_what_to_ask_for_and_gets_no_head(quotas, tmp_path):
+    quotas[G_SPOT] = 0
+    path = Path(shutil.copy(ROOT / "cluster.yaml", tmp_path))
+    printed = call_cli("cluster", "init", path, "--allow", "10.0.0.1", "--region", "us-west-2", status=2).stderr
+    assert f"--region us-west-2 --service-code ec2 --quota-code {G_SPOT} --desired-value 32" in printed
+    assert path.read_text() == (ROOT / "cluster.yaml").read_text()
+    assert not any("us-west-2" in bucket["Name"] for bucket in client("s3").list_buckets()["Buckets"])
+
+
+@pytest.mark.parametrize(
+    ("values", "note"), [({G_SPOT: 32}, None), ({G_SPOT: 9}, "2 of the 8 g5.xlarge"), ({}, "could not be read")]
+)
+def test_a_quota_that_is_small_or_cannot_be_read_gets_a_note(quotas, values, note):
+    quotas |= values
+    notes = check_quotas(workers_in(yaml.safe_load((ROOT / "cluster.yaml").read_text())), REGION)
+    assert [note in each for each in notes] == ([True] if note else [])
 
 
 def test_every_dependency_is_pinned_for_the_nodes_to_a_version_that_the_package_accepts():

@@ -3,13 +3,14 @@
 import json
 import random
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
 import faults
 import pandas as pd
 import pytest
-from helpers import QUIET, TINY, call_cli, changed, command, mlflow_runs, run_cli, write_spec
+from helpers import QUIET, TINY, call_cli, changed, mlflow_runs, run_cli, write_spec
 from testbed import MlflowServer, RayCluster, wait_for
 
 from kneesearch.records.status import read_status
@@ -18,6 +19,7 @@ from kneesearch.trained.catalogue import Finished
 from kneesearch.trained.retraining import retrain
 
 UNTUNED = changed(TINY, tune=None, ablation={"components": []}, resources={})
+IMPATIENT = "from kneesearch import cli; from kneesearch.workers import waiting as w; w.SECONDS_OF_PATIENCE = 1; cli.main()"
 
 
 @pytest.fixture(scope="module")
@@ -62,19 +64,26 @@ def test_two_workers_on_two_nodes_train_and_score_one_run_as_one_worker_does(clu
 
 
 def test_slots_follow_the_cluster_and_are_released_when_idle(cluster, tmp_path, monkeypatch):
-    """Two runs that dawdle, on a cluster of one node. A second node joins, on which they need not."""
-    cluster.kill_node(cluster.nodes[0])
+    """Two runs that dawdle, on a head whose first node is late. A second node joins, on which they need not."""
+    for node in list(cluster.nodes):
+        cluster.kill_node(node)
+    kinds = {"head": {"resources": {}}, "worker": {"resources": {"CPU": 1}, "max_workers": 2}}
+    launchable = {"available_node_types": kinds, "head_node_type": "head"}
+    write_spec(cluster.folder / "head/ray_bootstrap_config.yaml", launchable)
     (tmp_path / "start.bin").write_bytes(b"weights")
     model = {"family": "plugged_in:Model", "meet": True, "weights": str(tmp_path / "start.bin")}
     spec = changed(UNTUNED, model=model, train={"epochs": 20}, seeds=[1, 2], resources={"idle_seconds": 3})
     arguments = ["sweep", write_spec(tmp_path / "spec.yaml", spec), "--out", out := "s3://study/elastic"]
-    with subprocess.Popen(command(*arguments), env=cluster.for_driver) as driver:
+    with subprocess.Popen([sys.executable, "-c", IMPATIENT, *arguments], env=cluster.for_driver) as driver:
         try:
+            wait_for(lambda: Bucket(out).has("status.json") and "no node" in read_status(out).message, "its complaint")
+            cluster.add_node()
             wait_for(lambda: list(cluster.folder.glob("node-*/trained")), "the first run")
             monkeypatch.syspath_prepend(Path(__file__).parents[1] / "sweeps")
             assert "another sweep is running" in call_cli(*arguments, status=2).stderr
             (new := cluster.add_node()).joinpath("go").touch()
             wait_for(lambda: read_status(out).runs_done == 1, "the new node's run")
+            assert read_status(out).message == ""
             assert [path.read_bytes() for path in new.glob("cache/kneesearch/weights/*.bin")] == [b"weights"]
             wait_for(lambda: len(cluster.processes(faults.WORKER)) == 1, "the idle slot to end", 30)
             assert "stopped. The sweep was asked to stop." in call_cli("stop", out).stdout

@@ -1,6 +1,7 @@
 """The path that docs/clusters.md describes, with a real `ray up` over SSH."""
 
 import json
+import random
 import shutil
 from pathlib import Path
 from subprocess import DEVNULL
@@ -15,7 +16,7 @@ ADDRESS = ["--address", "http://127.0.0.1:18265"]
 OUT = "sweeps/it's $mine"
 SPEC = {
     "data": {"path": "phantoms:60", "image_size": 32},
-    "model": {"family": "plugged_in:Model", "meet": True},
+    "model": {"family": "plugged_in:Model", "meet": True, "weights": "start.bin"},
     "train": {"epochs": 3, "batch_size": 16},
     "ablation": {"components": ["hidden"]},
     "seeds": [1, 2, 3],
@@ -41,6 +42,7 @@ def test_a_lab_cluster_from_up_to_down(tmp_path):
 
         (laptop := tmp_path / "project").mkdir()
         shutil.copy(ROOT / "tests/sweeps/plugged_in.py", laptop)
+        (laptop / "start.bin").write_bytes(weights := random.Random(0).randbytes(101 * 2**20))  # More than a job takes.
         sweep = ["kneesearch", "sweep", write_spec(laptop / "spec.yaml", SPEC), "--out", OUT, *ADDRESS]
         assert "Submitted" in lab.run(*sweep, "--no-wait", cwd=laptop)
         assert "another sweep is running" in lab.run(*sweep, cwd=laptop, status=2)
@@ -58,6 +60,7 @@ def test_a_lab_cluster_from_up_to_down(tmp_path):
         assert (fetched, len(fetched["runs"])) == (there, 6)
         assert "http://127.0.0.1:5001/#/compare-runs" in lab.run("kneesearch", "ui", OUT, *ADDRESS, "--no-browser")
         assert len(list(homes[1].glob(".cache/kneesearch/images/*.npy"))) == 1
+        assert [path.read_bytes() == weights for path in homes[1].glob(".cache/kneesearch/weights/*")] == [True]
         assert not (homes[1] / "sweeps").exists()
 
         (tmp_path / "laptop/.ray/auth_token").rename(token := tmp_path / "token")

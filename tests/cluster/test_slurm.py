@@ -23,6 +23,7 @@ SPEC = {
 }
 OUT = "it's 100% $mine"
 SMALL = "--cpus-per-task=1 --mem=4G"
+NESTED = ["sbatch", "--parsable", "--nodes=2", "--mem=1G", "--output=nested.log"]
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,8 @@ def sbatch(lab, name, line, *options):
 
 
 def start_waiting(lab, name, epochs, *options):
-    job = sbatch(lab, name, f"exec {sys.executable} -m in_a_job {name} {epochs}", "--mem=100", *options)
+    launcher = "srun" if name == "step" else "exec"
+    job = sbatch(lab, name, f"{launcher} {sys.executable} -m in_a_job {name} {epochs}", "--mem=100", *options)
     wait_for(lambda: "waiting" in log_of(lab, name), name)
     return job
 
@@ -113,9 +115,9 @@ def test_a_sweep_on_two_nodes_outlasts_its_time_limit_beside_another_job(lab, tm
 def test_a_job_is_queued_again_only_if_slurm_took_it_away_and_that_is_of_use(lab):
     limited = {
         name: start_waiting(lab, name, epochs, "-wone", "--time=1", *more)
-        for name, epochs, more in [("useful", 1, []), ("useless", 0, []), ("forbidden", 1, ["--no-requeue"])]
+        for name, epochs, more in [("useful", 1, []), ("step", 1, []), ("useless", 0, []), ("forbidden", 1, ["--no-requeue"])]
     }
-    cancelled = start_waiting(lab, "cancelled", 1, "-wone")
+    cancelled = start_waiting(lab, "cancelled", 1, "-wtwo")
     lab.run("scancel", cancelled)
     assert wait_for_end(lab, cancelled) == ("CANCELLED", 0)
     preempted = {name: start_waiting(lab, name, 0, "-wtwo", f"-p{name}", "-c2") for name in ("spare", "lent")}
@@ -124,9 +126,33 @@ def test_a_job_is_queued_again_only_if_slurm_took_it_away_and_that_is_of_use(lab
         assert wait_for_end(lab, job) == ("COMPLETED", 1), log_of(lab, name)
         assert "Submit" not in log_of(lab, name)
     ends = {name: wait_for_end(lab, job) for name, job in limited.items()}
-    assert ends == {"useful": ("COMPLETED", 1), "useless": ("COMPLETED", 0), "forbidden": ("COMPLETED", 0)}
+    assert ends == {name: ("COMPLETED", int(name in ("useful", "step"))) for name in limited}
     assert "longer --time" in log_of(lab, "useless")
     assert "--no-requeue" in log_of(lab, "forbidden")
+
+
+@pytest.mark.parametrize(
+    ("options", "gpus", "memory"),
+    [
+        ("--gres=gpu:1 --mem=1G", [1, 1], [1, 1]),
+        ("--gpus=3 --mem=2G", [1, 2], [2, 2]),
+        ("--gpus=card:4 --cpus-per-gpu=1 --mem-per-gpu=1G", [2, 2], [2, 2]),
+        ("--ntasks-per-node=2 --gpus-per-task=1 --mem-per-cpu=2G", [2, 2], [4, 4]),
+        ("--ntasks=5 --mem-per-cpu=1G", [0, 0], [1, 4]),
+    ],
+)
+def test_each_node_gets_all_that_the_job_has_there_however_that_was_asked_for(lab, options, gpus, memory):
+    name = f"share{options.replace(' ', '')}"
+    wait_for_end(lab, sbatch(lab, f"./{name}", f"{sys.executable} -m in_a_job", "--nodes=2", *options.split()))
+    shares = re.findall(r"has (\d+) GPUs and (\d+) GB", log_of(lab, name))
+    assert [sorted(map(int, each)) for each in zip(*shares, strict=True)] == [gpus, memory], log_of(lab, name)
+
+
+def test_a_job_that_is_submitted_from_within_another_job_uses_all_its_nodes(lab):
+    script = f"#!/bin/sh\n{sys.executable} -m in_a_job"
+    code = f"from kneesearch.workers.slurm_commands import slurm; print(slurm(*{NESTED}, script={script!r}))"
+    wait_for_end(lab, lab.run("srun", "--quiet", "--mem-per-cpu=100", sys.executable, "-c", code).strip())
+    assert "two has 0 GPUs and 1 GB" in log_of(lab, "nested")
 
 
 def test_a_queued_sweep_is_shown_and_stopped_from_the_login_node_and_keeps_no_password(lab):

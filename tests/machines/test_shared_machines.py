@@ -167,6 +167,12 @@ def test_a_dry_run_estimates_the_image_cache_without_writing_it(tmp_path, monkey
     assert sum(len(np.load(path)) for path in tmp_path.glob("kneesearch/images/*.npy")) <= 32
 
 
+@pytest.mark.parametrize("uri", ["./mlruns", "file:///tmp/mlruns", "localhost:5000", "s3://bucket/runs"])
+def test_a_tracking_uri_that_mlflow_cannot_log_to_is_refused_before_any_work(tmp_path, uri):
+    printed = call_cli("sweep", "demo", "--set", f"tracking.uri={uri}", status=2, cwd=tmp_path).stderr
+    assert ("sqlite:///runs.db" in printed, list(tmp_path.iterdir())) == (True, [])
+
+
 def test_windows_users_are_sent_to_wsl(tmp_path, monkeypatch):
     monkeypatch.setattr(machine, "sys", SimpleNamespace(platform="win32"))
     with pytest.raises(InputError, match="wsl --install"):
