@@ -56,12 +56,12 @@ def show_retrained(found: "Retrained") -> None:
 
 def show_findings(findings: "Findings") -> bool:
     """Returns whether there was no problem among them."""
-    problems = 0
+    levels = set()
     for finding in findings:
         say(f"{finding.level.upper():8} {finding.text}")
-        if finding.level == "problem":
-            problems += 1
-    say(f"\nPlease mend the {problems} problem(s) above first." if problems else "\nThis machine can run a sweep.")
+        levels.add(finding.level)
+    problems = "problem" in levels
+    say("\nPlease mend each PROBLEM above first." if problems else "\nThis machine can run a sweep.")
     return not problems
 
 

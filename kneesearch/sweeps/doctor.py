@@ -45,7 +45,7 @@ def of_system() -> Findings:
     yield Finding("ok", f"{platform.system()} on {platform.machine()}, Python {platform.python_version()}, {versions}.")
     check_system()
     if job := slurm_job():
-        yield Finding("ok", f"This is Slurm job {job}, on {machine_name()}. A sweep would use {slurm_nodes()} node(s).")
+        yield Finding("ok", f"This is Slurm job {job}, on {machine_name()}. Nodes for a sweep: {slurm_nodes()}.")
     elif shutil.which("sbatch"):
         yield Finding(
             "note",
@@ -55,7 +55,7 @@ def of_system() -> Findings:
 
 
 def of_resources() -> Findings:
-    yield Finding("ok", f"A sweep may use {cores()} core(s) and {memory() / 2**30:.1f} GB of memory here.")
+    yield Finding("ok", f"Cores for a sweep: {cores()}. Memory: {memory() / 2**30:.1f} GB.")
     if memory() < MEMORY_OF_A_WORKER:
         advice = "Ask Slurm for more, as with --mem=8G." if slurm_job() else "It is likely to run out."
         yield Finding("problem", f"A sweep needs at least {MEMORY_OF_A_WORKER / 2**30:.0f} GB of memory. {advice}")
@@ -68,7 +68,7 @@ def of_resources() -> Findings:
         yield Finding("ok", "No GPU was found, so a sweep trains on the CPU.")
     resources = fit_to_machine(Resources(), Progress(quiet=True))
     slots = fit_slots(resources, nodes := own_nodes(resources))
-    yield Finding("ok", f"By default it trains {slots.count(nodes)} model(s) at a time, with {slots}.")
+    yield Finding("ok", f"Models that train at the same time, by default: {slots.count(nodes)}, with {slots}.")
     if not gpus.usable and (threads := threads_for_all_cores()) > slots.cpus:
         yield Finding(
             "note",
@@ -99,7 +99,7 @@ def of_ray() -> Findings:
         import ray
 
         ray.get(ray.remote(num_cpus=0)(lambda: sys.version).remote(), timeout=SECONDS_FOR_RAY)
-        yield Finding("ok", f"Ray starts on {len(ray.nodes())} node(s), and runs a task.")
+        yield Finding("ok", "Ray starts and runs a task.")
 
 
 def of_devices() -> Findings:

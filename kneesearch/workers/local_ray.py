@@ -46,6 +46,8 @@ def own_ray(resources: Resources) -> Iterator[None]:
     node, address = this_machine(resources), own_address() if slurm_nodes() > 1 else None
     variables = OWN_RAY | gpus_for(resources).only_usable() | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
     variables["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "1" if address else "0"  # On any system, 0 binds Ray to loopback.
+    # Ray warns when a node has four times this many processes. Its default is the cores, and a slot has about six.
+    variables["RAY_worker_maximum_startup_concurrency"] = str(max(16, 2 * int(node.cpus)))
     memory = max(0, int(node.memory) - OBJECT_STORE)
     with environment(variables), ray_folder() as folder, private_ray(memory, folder, address) as options:
         try:

@@ -11,8 +11,8 @@ from kneesearch.errors import InputError
 from kneesearch.storage.files import can_write
 from kneesearch.storage.locks import can_lock
 
-LONGEST_PATH = 22
-"""A socket's path may have 103 bytes. Ray adds up to 68 to that of its folder, whose own name takes 12."""
+LONGEST_PATH = 21
+"""A socket's path may have 103 bytes. Ray adds up to 68 to that of its folder, whose last two parts take 14."""
 
 
 def place_for_ray() -> Path:
@@ -34,7 +34,7 @@ def ray_folder() -> Iterator[str]:
     is_kept = place == Path(os.environ.get("RAY_TMPDIR") or os.devnull).absolute()
     folder = tempfile.mkdtemp(prefix="ks-", dir=place)
     try:
-        yield folder
+        yield f"{folder}/r"  # Ray opens the folder that it is given to all users.
     finally:
         if not is_kept:
             shutil.rmtree(folder, ignore_errors=True)

@@ -11,6 +11,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -103,12 +104,12 @@ def other_nodes(address: str) -> Iterator[None]:
             pool.map(end_step, steps)
 
 
-def serve(address: str) -> int:
+def serve(address: str) -> None:
     """Be a node of the Ray at this address, until the standard input ends."""
     gpus = find_gpus()
     for sentence in gpus.passed_over:
         print(f"{os.environ['SLURMD_NODENAME']}: {sentence}", file=sys.stderr, flush=True)
-    with ray_folder() as folder:
+    with ray_folder() as folder, tempfile.TemporaryFile("w+") as log:
         options = {
             "address": address,
             "node-ip-address": address_towards(address.rpartition(":")[0]),
@@ -122,12 +123,13 @@ def serve(address: str) -> int:
         command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block"]
         command += [f"--{name}={value}" for name, value in options.items()]
         variables = os.environ | gpus.only_usable()
-        with subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as node:
+        with subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as node:
             try:
                 while node.poll() is None:
                     if select.select([sys.stdin], [], [], 1)[0] and not sys.stdin.readline():
-                        return 0
-                return 1
+                        return
+                log.seek(0)
+                raise SweepError(f"Ray has ended on this node. Its last words were:\n{log.read()[-2000:]}")
             finally:
                 node.terminate()
 
@@ -136,6 +138,6 @@ if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):
-            sys.exit(serve(sys.argv[1]))
+            serve(sys.argv[1])
     except (InputError, SweepError) as error:
         sys.exit(f"{os.environ['SLURMD_NODENAME']}: {error}")

@@ -19,7 +19,9 @@ from kneesearch.trained.catalogue import Finished
 from kneesearch.trained.retraining import retrain
 
 UNTUNED = changed(TINY, tune=None, ablation={"components": []}, resources={})
-IMPATIENT = "from kneesearch import cli; from kneesearch.workers import waiting as w; w.SECONDS_OF_PATIENCE = 1; cli.main()"
+IMPATIENT = (
+    "from kneesearch import cli; from kneesearch.workers import waiting as w; w.SECONDS_OF_PATIENCE = 1; cli.main()"
+)
 
 
 @pytest.fixture(scope="module")

@@ -65,10 +65,13 @@ def wait_for_end(lab, job):
 def check_ray_is_private(lab, job):
     """Ray's port refuses a client without the token, which is in no command line and in no folder open to others."""
     processes = [each for host in lab.processes for each in descendants(host)]
-    raylet = next(each for each in named(processes, "raylet/raylet") if each.environ()["SLURM_JOB_ID"] == job)
-    options = dict(word.split("=", 1) for word in raylet.cmdline() if word.startswith("--") and "=" in word)
-    assert not named(processes, raylet.environ()["RAY_AUTH_TOKEN"])
-    assert stat.S_IMODE(Path(options["--temp_dir"]).stat().st_mode) == 0o700
+    raylets = {each for each in named(processes, "raylet/raylet") if each.environ()["SLURM_JOB_ID"] == job}
+    assert len(raylets) == 2
+    for raylet in raylets:
+        options = dict(word.split("=", 1) for word in raylet.cmdline() if word.startswith("--") and "=" in word)
+        assert not named(processes, raylet.environ()["RAY_AUTH_TOKEN"])
+        for name in ("--log_dir", "--raylet_socket_name", "--store_socket_name"):
+            assert any(stat.S_IMODE(each.stat().st_mode) == 0o700 for each in Path(options[name]).parents)
     assert "token" in lab.run("ray", "status", "--address", options["--gcs-address"], status=1).lower()
 
 
@@ -105,6 +108,7 @@ def test_a_sweep_on_two_nodes_outlasts_its_time_limit_beside_another_job(lab, tm
     assert wait_for_end(lab, job) == ("COMPLETED", 1), log_of(lab, log)
     assert "Starting 1 slot(s)" in log_of(lab, "beside")
     assert not re.search("lost|Traceback", log_of(lab, "beside"))
+    assert not re.search("WARNING|Traceback|Failed", log_of(lab, log))
     assert "reached its time limit. It is queued again" in log_of(lab, log)
     assert (lab.folder / OUT / "predictions.csv").read_text() == (lab.folder / "beside/predictions.csv").read_text()
     assert not named([each for host in lab.processes for each in descendants(host)], "ray")
@@ -115,7 +119,12 @@ def test_a_sweep_on_two_nodes_outlasts_its_time_limit_beside_another_job(lab, tm
 def test_a_job_is_queued_again_only_if_slurm_took_it_away_and_that_is_of_use(lab):
     limited = {
         name: start_waiting(lab, name, epochs, "-wone", "--time=1", *more)
-        for name, epochs, more in [("useful", 1, []), ("step", 1, []), ("useless", 0, []), ("forbidden", 1, ["--no-requeue"])]
+        for name, epochs, more in [
+            ("useful", 1, []),
+            ("step", 1, []),
+            ("useless", 0, []),
+            ("forbidden", 1, ["--no-requeue"]),
+        ]
     }
     cancelled = start_waiting(lab, "cancelled", 1, "-wtwo")
     lab.run("scancel", cancelled)

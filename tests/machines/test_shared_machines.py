@@ -95,7 +95,11 @@ def test_rays_folder_is_new_private_and_removed(monkeypatch):
         monkeypatch.delenv("RAY_TMPDIR", raising=False)
         Path(short, "ray").touch()
         with ray_folder() as one, ray_folder() as two:
-            assert (Path(one).parent, Path(one).stat().st_mode & 0o777, one != two) == (Path(short), 0o700, True)
+            assert (Path(one).parents[1], Path(one).parent.stat().st_mode & 0o777, one != two) == (
+                Path(short),
+                0o700,
+                True,
+            )
         assert [path.name for path in Path(short).iterdir()] == ["ray"]
 
 
