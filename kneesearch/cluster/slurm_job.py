@@ -112,6 +112,8 @@ class JobWatch:
         try:
             slurm("scontrol", "requeue", job.id)
         except SweepError as error:
+            if job.is_preempted:  # Slurm also refuses if it has queued the job again itself.
+                return "Slurm may have queued it again itself. If `kneesearch status` does not say so, submit it again."
             return f"{error}\n{by_hand}"
         return "It is queued again, and will go on from the last finished epoch."
 

@@ -11,13 +11,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from kneesearch.environment import environment
-from kneesearch.machine import slurm_nodes
+from kneesearch.errors import SweepError
+from kneesearch.machine import machine_name, slurm_nodes
 from kneesearch.planning.nodes import gpus_for, on_a_cluster, ray_is_running, this_machine
 from kneesearch.spec.schema import Resources
+from kneesearch.training.gpus import first_line
 from kneesearch.workers.private_names import private_ray
 from kneesearch.workers.ray_folder import ray_folder
 from kneesearch.workers.slurm_nodes import OBJECT_STORE, other_nodes, own_address
 
+TRIES_TO_START = 3
 OWN_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
@@ -38,6 +41,19 @@ def connect(**options: object) -> None:
         signal.signal(signal.SIGTERM, handler)
 
 
+def start(**options: object) -> None:
+    """Ray gives its processes a fixed 30 s to start. From a shared disk, they may need more the first time."""
+    for tries in range(1, TRIES_TO_START + 1):
+        try:
+            return connect(address="local", include_dashboard=False, **options)
+        except Exception as error:  # Ray raises this very class.
+            if tries == TRIES_TO_START:
+                raise SweepError(
+                    f"Ray could not start on {machine_name()}. The machine may be very busy, or its disk slow. To keep "
+                    f"Ray's logs, set RAY_TMPDIR=/tmp and run the same command again. Ray said: {first_line(error)}"
+                ) from None
+
+
 @contextmanager
 def own_ray(resources: Resources) -> Iterator[None]:
     """On this machine, and on the other nodes of its Slurm job."""
@@ -52,7 +68,7 @@ def own_ray(resources: Resources) -> Iterator[None]:
     with environment(variables), ray_folder() as folder, private_ray(memory, folder, address) as options:
         try:
             sizes = {"num_cpus": int(node.cpus), "num_gpus": int(node.gpus), "object_store_memory": OBJECT_STORE}
-            connect(address="local", include_dashboard=False, **sizes, **options)
+            start(**sizes, **options)
             with other_nodes(ray.get_runtime_context().gcs_address) if address else nullcontext():
                 yield
         finally:

@@ -47,12 +47,12 @@ def address_towards(other: str) -> str:
         return probe.getsockname()[0]
 
 
-def gpus_of_nodes() -> dict[str, list[str]]:
-    """Each node of the job, with the GPUs that the job has there, as in gpu:a100:2."""
+def gpus_of_nodes() -> dict[str, int]:
+    """Each node of the job, with the number of GPUs that the job has there. Slurm writes gpu:2 or gpu:a100:2."""
     details = slurm("scontrol", "--details", "show", "job", os.environ["SLURM_JOB_ID"])
     own = next(part for part in details.split("\n\n") if part.startswith(f"JobId={os.environ['SLURM_JOB_ID']} "))
     return {
-        node: re.findall(r"\bgpu:[^(,\s]+", resources)
+        node: sum(map(int, re.findall(r"\bgpu(?::[^:(,\s]+)?:(\d+)", resources)))
         for nodes, resources in re.findall(r"^\s+Nodes=(\S+) (.*)", own, re.MULTILINE)
         for node in slurm("scontrol", "show", "hostnames", nodes).split()
     }
@@ -67,7 +67,7 @@ def start_on_other_nodes(*command: str) -> list[subprocess.Popen]:
     steps = []
     for node, gpus in gpus_of_nodes().items():
         if node != os.environ["SLURMD_NODENAME"]:
-            options = [*STEP, f"--nodelist={node}", *([f"--gres={','.join(gpus)}"] if gpus else [])]
+            options = [*STEP, f"--nodelist={node}", *([f"--gres=gpu:{gpus}"] if gpus else [])]
             steps.append(subprocess.Popen(["srun", *options, *command], stdin=subprocess.PIPE, env=variables))
     return steps
 

@@ -147,7 +147,7 @@ def test_a_job_is_queued_again_only_if_slurm_took_it_away_and_that_is_of_use(lab
         ("--gpus=3 --mem=2G", [1, 2], [2, 2]),
         ("--gpus=card:4 --cpus-per-gpu=1 --mem-per-gpu=1G", [2, 2], [2, 2]),
         ("--ntasks-per-node=2 --gpus-per-task=1 --mem-per-cpu=2G", [2, 2], [4, 4]),
-        ("--ntasks=5 --mem-per-cpu=1G", [0, 0], [1, 4]),
+        ("--ntasks=7 --mem-per-cpu=1G", [0, 0], [3, 4]),
     ],
 )
 def test_each_node_gets_all_that_the_job_has_there_however_that_was_asked_for(lab, options, gpus, memory):

@@ -16,13 +16,14 @@ import psutil
 import pytest
 from helpers import QUIET, TINY, call_cli, changed, command, mlflow_runs, write_spec
 
-from kneesearch import InputError, machine, sweep
+from kneesearch import InputError, SweepError, machine, sweep
 from kneesearch.planning.nodes import fit_to_machine
 from kneesearch.records.folder import open_folder
 from kneesearch.records.status import Status, read_status
 from kneesearch.spec.schema import Resources
 from kneesearch.storage import locks
 from kneesearch.storage.opening import open_storage
+from kneesearch.workers import local_ray
 from kneesearch.workers.ray_folder import ray_folder
 
 GB = 2**30
@@ -127,6 +128,13 @@ def test_a_sweep_runs_with_a_read_only_home_a_long_tmpdir_and_no_file_locks(tmp_
     assert len(mlflow_runs(shared / "out", "run")) == 1
     assert list(scratch.glob("kneesearch-cache-*/images/*.npy"))
     assert {path.name for path in shared.iterdir()} == {"out", scratch.name}
+
+
+def test_a_ray_that_cannot_start_ends_in_a_message(monkeypatch):
+    monkeypatch.setattr(local_ray, "OBJECT_STORE", 1)  # Ray refuses so small a store.
+    monkeypatch.setattr(local_ray, "TRIES_TO_START", 2)
+    with pytest.raises(SweepError, match=r"Ray could not start.*RAY_TMPDIR"), local_ray.ray_session(Resources()):
+        pass
 
 
 def test_a_cache_folder_that_was_named_but_cannot_be_written_is_refused(tmp_path, monkeypatch):
