@@ -38,7 +38,7 @@ def show_design(plan: "Plan", look: int = 1) -> None:
 
 def show_plan(plan: "Plan", cost: "Estimate", look: int) -> None:
     show_design(plan, look)
-    print(f"{cost.trials} trials and {cost.runs} runs ({cost.runs_done} done), on {cost.slots} slot(s)")
+    print(f"{cost.trials} trials and {cost.runs} runs ({cost.runs_done} done), with {cost.slots} training at a time")
     print(f"Estimated time: {duration(cost.seconds)}")
     print(f"Estimated disk: {cost.folder_bytes / 1e6:,.0f} MB of weights, {cost.cache_bytes / 1e6:,.0f} MB of images")
     if not plan.seeds_are_final:
@@ -68,5 +68,6 @@ def show_findings(findings: "Findings") -> bool:
 def show_links(links: dict[str, str], browser: bool) -> None:
     for title, link in links.items():
         print(f"{title}:\n  {link}", flush=True)
+    print("If a view loses its columns after Reload or Back, open its link again.", flush=True)
     if browser:
         webbrowser.open(next(iter(links.values())))

@@ -77,9 +77,9 @@ def check_place(spec: Spec, out: str) -> Path:
         check_uri(spec.tracking.uri)
     storage = open_storage(out)
     if not can_write(storage.working_folder):
-        raise InputError(f"--out {out}: this folder cannot be written. Name another.")
+        raise InputError(f"--out {out}: this folder cannot be written. Choose another folder.")
     if Path(spec.data.path).expanduser().resolve() == storage.working_folder:
-        raise InputError(f"--out {out}: this is the data folder, which kneesearch only reads. Name another.")
+        raise InputError(f"--out {out}: this is the data folder, which kneesearch only reads. Choose another folder.")
     stored_state(storage)
     status, job = written_status(out), active_job(read_note(out))
     if (status and status.state == "running") or (job and is_still_to_run(job, status)):

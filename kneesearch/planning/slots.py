@@ -9,6 +9,10 @@ from kneesearch.spec.schema import Resources
 MEMORY_OF_A_WORKER = 3 * 2**30
 
 
+def counted(number: float, noun: str) -> str:
+    return f"{number:g} {noun}" if number == 1 else f"{number:g} {noun}s"
+
+
 @dataclass(frozen=True)
 class Node:
     cpus: float
@@ -37,7 +41,7 @@ class Slots:
     def __str__(self) -> str:
         gpus = f" and {self.gpus:g} GPU" if self.gpus else ""
         workers = f"{self.workers} workers with " if self.workers > 1 else ""
-        return f"{workers}{self.cpus} CPU(s){gpus} each"
+        return f"{workers}{counted(self.cpus, 'CPU')}{gpus} each"
 
 
 def fit_slots(resources: Resources, nodes: list[Node]) -> Slots:
@@ -52,8 +56,8 @@ def fit_slots(resources: Resources, nodes: list[Node]) -> Slots:
         each = 10_000 // math.ceil(needed / gpus) / 10_000 if gpus else 0
     if each > 1 or (each and needed > gpus * int(1 / each)):
         raise InputError(
-            f"resources.gpus: {needed} worker(s) with {each:g} GPU(s) each were asked for, but there are {gpus:g} "
-            "GPU(s), and a worker can use one at most. Lower resources.gpus or resources.slots; "
+            f"resources.gpus: the spec asks for {counted(needed, 'worker')} with {counted(each, 'GPU')} each, but "
+            f"{counted(gpus, 'GPU')} can be used, and at most one by a worker. Lower resources.gpus or resources.slots; "
             "resources.workers spreads a run over several GPUs."
         )
     if resources.workers > 1 and 0 < each < 1:
@@ -64,7 +68,7 @@ def fit_slots(resources: Resources, nodes: list[Node]) -> Slots:
     slots = Slots(resources.slots, resources.workers, resources.cpus or 1, each)
     if slots.count(nodes) < (resources.slots or 1):
         raise InputError(
-            f"resources: {needed} worker(s) with {slots.cpus} CPU(s) each do not fit the {cpus:g} CPU(s) "
-            f"of {len(nodes)} node(s). Lower resources.cpus or resources.slots."
+            f"resources: the spec asks for {counted(needed, 'worker')} with {counted(slots.cpus, 'CPU')} each, which "
+            f"do not fit the {counted(cpus, 'CPU')} of {counted(len(nodes), 'node')}. Lower resources.cpus or resources.slots."
         )
     return slots

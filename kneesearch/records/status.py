@@ -73,14 +73,16 @@ def parse_status(content: bytes) -> Status:
     except ValueError:
         return Status("The sweep", "dead")
     if values["format"] > FORMAT:
-        raise InputError("this sweep's status was written by a newer kneesearch. Upgrade.")
+        raise InputError(
+            "this sweep's status was written by a newer version of kneesearch. Upgrade kneesearch to read it."
+        )
     return Status(**values | {"training": [RunningTraining(**each) for each in values.get("training", [])]})
 
 
 def read_status(out: str) -> Status:
     storage = open_storage(out)
     if (stored := storage.read(STATUS)) is None:
-        raise InputError(f"{out} is no sweep folder: it has no {STATUS}")
+        raise InputError(f"{out} is not a sweep folder: it has no {STATUS}")
     if (status := parse_status(stored.content)).state != "running" or storage.driver_is_alive(stored, status.machine):
         return status
     status = parse_status((storage.read(STATUS) or stored).content)  # It may have ended just now.
