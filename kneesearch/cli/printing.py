@@ -11,6 +11,7 @@ from kneesearch.report.table import Table
 
 if TYPE_CHECKING:
     from kneesearch.planning.plan import Plan
+    from kneesearch.sweeps.doctor import Findings
     from kneesearch.sweeps.estimate import Estimate
     from kneesearch.trained.retraining import Retrained
 
@@ -37,7 +38,7 @@ def show_design(plan: "Plan", look: int = 1) -> None:
 
 def show_plan(plan: "Plan", cost: "Estimate", look: int) -> None:
     show_design(plan, look)
-    print(f"{cost.trials} trials and {cost.runs} runs ({cost.runs_done} done), on {cost.slots} slot(s)")
+    print(f"{cost.trials} trials and {cost.runs} runs ({cost.runs_done} done), with {cost.slots} training at a time")
     print(f"Estimated time: {duration(cost.seconds)}")
     print(f"Estimated disk: {cost.folder_bytes / 1e6:,.0f} MB of weights, {cost.cache_bytes / 1e6:,.0f} MB of images")
     if not plan.seeds_are_final:
@@ -53,8 +54,20 @@ def show_retrained(found: "Retrained") -> None:
         print("The sweep had lost this run's weights, and has them again.")
 
 
+def show_findings(findings: "Findings") -> bool:
+    """Returns whether there was no problem among them."""
+    levels = set()
+    for finding in findings:
+        say(f"{finding.level.upper():8} {finding.text}")
+        levels.add(finding.level)
+    problems = "problem" in levels
+    say("\nPlease mend each PROBLEM above first." if problems else "\nThis machine can run a sweep.")
+    return not problems
+
+
 def show_links(links: dict[str, str], browser: bool) -> None:
     for title, link in links.items():
         print(f"{title}:\n  {link}", flush=True)
+    print("If a view loses its columns after Reload or Back, open its link again.", flush=True)
     if browser:
         webbrowser.open(next(iter(links.values())))

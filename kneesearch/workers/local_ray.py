@@ -1,18 +1,27 @@
-"""The Ray that a sweep runs on. One that it starts itself listens on loopback only and tells no one of itself."""
+"""The Ray that a sweep runs on.
+
+One that it starts itself wants a token, tells no one of itself, and on one machine listens on loopback only.
+"""
 
 import logging
 import secrets
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from kneesearch.environment import environment
-from kneesearch.planning.nodes import on_a_cluster, ray_is_running
-from kneesearch.workers.private_names import ray_on_loopback
+from kneesearch.errors import SweepError
+from kneesearch.machine import machine_name, slurm_nodes
+from kneesearch.planning.nodes import gpus_for, on_a_cluster, ray_is_running, this_machine
+from kneesearch.spec.schema import Resources
+from kneesearch.training.gpus import first_line
+from kneesearch.workers.private_names import private_ray
+from kneesearch.workers.ray_folder import ray_folder
+from kneesearch.workers.slurm_nodes import OBJECT_STORE, other_nodes, own_address
 
+TRIES_TO_START = 3
 OWN_RAY = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On any system, this is what binds Ray to loopback.
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
     "RAY_worker_niceness": "0",  # At its default of 15, any other busy program starves the workers.
@@ -32,20 +41,48 @@ def connect(**options: object) -> None:
         signal.signal(signal.SIGTERM, handler)
 
 
+def start(**options: object) -> None:
+    """Ray gives its processes a fixed 30 s to start. From a shared disk, they may need more the first time."""
+    for tries in range(1, TRIES_TO_START + 1):
+        try:
+            return connect(address="local", include_dashboard=False, **options)
+        except Exception as error:  # Ray raises this very class.
+            if tries == TRIES_TO_START:
+                raise SweepError(
+                    f"Ray could not start on {machine_name()}. The machine may be very busy, or its disk slow. To keep "
+                    f"Ray's logs, set RAY_TMPDIR=/tmp and run the same command again. Ray said: {first_line(error)}"
+                ) from None
+
+
 @contextmanager
-def ray_session(cpus: int) -> Iterator[bool]:
+def own_ray(resources: Resources) -> Iterator[None]:
+    """On this machine, and on the other nodes of its Slurm job."""
+    import ray
+
+    node, address = this_machine(resources), own_address() if slurm_nodes() > 1 else None
+    variables = OWN_RAY | gpus_for(resources).only_usable() | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    variables["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "1" if address else "0"  # On any system, 0 binds Ray to loopback.
+    # Ray warns when a node has four times this many processes. Its default is the cores, and a slot has about six.
+    variables["RAY_worker_maximum_startup_concurrency"] = str(max(16, 2 * int(node.cpus)))
+    memory = max(0, int(node.memory) - OBJECT_STORE)
+    with environment(variables), ray_folder() as folder, private_ray(memory, folder, address) as options:
+        try:
+            sizes = {"num_cpus": int(node.cpus), "num_gpus": int(node.gpus), "object_store_memory": OBJECT_STORE}
+            start(**sizes, **options)
+            with other_nodes(ray.get_runtime_context().gcs_address) if address else nullcontext():
+                yield
+        finally:
+            ray.shutdown(wait_for_processes=True)
+
+
+@contextmanager
+def ray_session(resources: Resources) -> Iterator[bool]:
     """Use the caller's Ray or the job's cluster and leave it running, or else start and stop one. Yields if it did."""
     with environment({"RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1"}):
-        import ray
-
-        if on_a_cluster():
-            if not ray_is_running():
-                connect()
-            yield False
-            return
-        with environment(OWN_RAY | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}), ray_on_loopback():
-            try:
-                connect(address="local", num_cpus=cpus, include_dashboard=False, object_store_memory=200_000_000)
+        if not on_a_cluster():
+            with own_ray(resources):
                 yield True
-            finally:
-                ray.shutdown(wait_for_processes=True)
+            return
+        if not ray_is_running():
+            connect()
+        yield False
