@@ -14,6 +14,7 @@ from kneesearch.errors import InputError, suggest
 from kneesearch.storage.files import read_json
 from kneesearch.storage.tables import read_own_csv
 from kneesearch.tracking import layout
+from kneesearch.tracking.artifacts import artifacts_in
 from kneesearch.tracking.description import Description
 from kneesearch.tracking.experiments import find_experiment
 from kneesearch.tracking.logins import without_login
@@ -53,10 +54,13 @@ def find_sweep(client: Any, store: Store) -> Any:
 
 @contextmanager
 def downloaded_results(client: Any, run: Any) -> Iterator[Path]:
-    if not client.list_artifacts(run.info.run_id, layout.RESULTS):
+    from mlflow.artifacts import download_artifacts
+
+    if not artifacts_in(client, run.info.artifact_uri, layout.RESULTS):
         raise InputError(f"MLflow has lost the files of the run '{run.info.run_name}'. {RUN_AGAIN}")
     with tempfile.TemporaryDirectory() as scratch:
-        client.download_artifacts(run.info.run_id, layout.RESULTS, scratch)
+        address = f"{run.info.artifact_uri}/{layout.RESULTS}"
+        download_artifacts(address, dst_path=scratch, tracking_uri=client.tracking_uri)
         yield Path(scratch)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from kneesearch.storage.files import digest
 from kneesearch.tracking import layout
+from kneesearch.tracking.artifacts import artifacts_in
 from kneesearch.tracking.entries import Entry
 from kneesearch.tracking.experiments import PARENT, experiment_id
 from kneesearch.tracking.stores import Store, search
@@ -18,6 +19,7 @@ ACTIVE = ("RUNNING", "SCHEDULED")
 class LoggedRun:
     id: str
     started: int
+    artifact_uri: str
     whole: str | None = None
     """Its `layout.WHOLE`."""
     epochs: int | None = 0
@@ -37,7 +39,7 @@ class RunWriter:
                 self.client.delete_run(run.info.run_id)
             elif layout.KEY in tags:
                 self.logged[tags[layout.KEY]] = LoggedRun(
-                    run.info.run_id, run.info.start_time, tags.get(layout.WHOLE), None
+                    run.info.run_id, run.info.start_time, run.info.artifact_uri, tags.get(layout.WHOLE), None
                 )
 
     def answers(self) -> bool:
@@ -76,7 +78,8 @@ class RunWriter:
         now = int(1000 * time.time())
         if run is None:
             started = int(1000 * (entry.ended - (entry.seconds or 0))) if entry.ended else now
-            run = LoggedRun(self.client.create_run(self.experiment, started, tags).info.run_id, started)
+            made = self.client.create_run(self.experiment, started, tags).info
+            run = LoggedRun(made.run_id, started, made.artifact_uri)
             self.logged[entry.key], tags = run, {}
         known = len(self.client.get_metric_history(run.id, "train_loss")) if run.epochs is None else run.epochs
         steps = [(0, entry.metrics), *enumerate(entry.curve[known:], known + 1)]
@@ -107,7 +110,7 @@ class RunWriter:
         """Each file has the name of its artifact."""
         folders = {name: str(PurePosixPath(name).parent) for name in entry.files}
         asked = set(folders.values()) if only_lost else set()
-        there = {each.path for at in asked for each in self.client.list_artifacts(run.id, None if at == "." else at)}
+        there = {name for folder in asked for name in artifacts_in(self.client, run.artifact_uri, folder)}
         for name, source in entry.files.items():
             if name not in there and (path := Path(self.store.folder or "", source)).exists():
                 self.client.log_artifact(run.id, str(path), None if folders[name] == "." else folders[name])
