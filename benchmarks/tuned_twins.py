@@ -1,7 +1,7 @@
 """Whether luck in tuning is called an effect, between twins that differ only in their random streams.
 
-    python benchmarks/tuned_twins.py replay NAME FILE.npz [PAIRS]   on a landscape from landscapes.py
-    python benchmarks/tuned_twins.py train KL_FOLDER OUT [TWINS]    in a real sweep of the CNN of that file
+    python benchmarks/tuned_twins.py replay NAME FILE.npz [PAIRS]           on a landscape from landscapes.py
+    python benchmarks/tuned_twins.py train KL_FOLDER OUT [TWINS] [SLOTS]    in a real sweep of the CNN of that file
 
 In a replay, kneesearch's own `Study` proposes and prunes, and a proposal gets one of the three nearest recorded
 trainings. A search that is made once is followed by the five trainings nearest to its choice. In the third design,
@@ -112,9 +112,10 @@ def replay(name, file, pairs=1000):
     return check("percent of false positives with a search for each seed", max(shares[2:]), 6)
 
 
-def train(data, out, twins=16):
+def train(data, out, twins=16, slots=None):
     variants = {f"twin {stream}": {"train.stream": stream} for stream in range(int(twins))}
-    result = kneesearch.sweep(spec_of("cnn", data), out=out, overrides={"ablation": {"variants": variants}})
+    overrides = {"ablation": {"variants": variants}, "resources.slots": slots and int(slots)}
+    result = kneesearch.sweep(spec_of("cnn", data), out=out, overrides=overrides)
     table, shares = read_own_csv(Path(out, "predictions.csv")), []
     for title, rows in {"fitted rule": table, "largest probability": table.drop(columns="prediction")}.items():
         contrasts = [compare(rows[rows.variant.isin(pair)], "qwk").iloc[0] for pair in combinations(variants, 2)]

@@ -109,6 +109,8 @@ class Fusion(nn.Module):
 
 
 class SwinONets(Classifier):
+    static_step = True
+
     def __init__(self, options: SwinONetsOptions, num_classes: int, image_size: tuple[int, int]):
         super().__init__()
         part = Parts()
