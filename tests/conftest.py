@@ -9,6 +9,8 @@ from filelock import FileLock
 from helpers import TINY, run_cli, write_spec
 from hypothesis import settings
 
+import kneesearch.quick_start  # noqa: F401
+
 # The tests call MLflow, boto3 and the hub's client themselves, too. None may reach outside.
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": "", "HF_HUB_OFFLINE": "1"}
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "ORT_DISABLE_TELEMETRY": "1"}

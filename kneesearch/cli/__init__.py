@@ -18,6 +18,8 @@ def run(arguments: list[str]) -> None:
 
 
 def main() -> None:
+    import kneesearch.quick_start  # noqa: F401
+
     sys.path.append(str(Path.cwd()))  # So that a spec can name a model in the current folder.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     run(sys.argv[1:])

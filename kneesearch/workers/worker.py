@@ -12,6 +12,7 @@ import torch
 from ray.train.collective import broadcast_from_rank_zero
 
 from kneesearch.errors import StorageError
+from kneesearch.quick_start import collect_as_usual
 from kneesearch.training.data_parallel import DataParallel
 from kneesearch.training.device import set_up_torch
 from kneesearch.training.execute import failure, run_job
@@ -78,6 +79,7 @@ class Worker:
             if (request.trial, request.job) != current or not outcome or outcome.done:
                 current, outcomes = (request.trial, request.job), self._start(request)
             outcome = next(outcomes)
+            collect_as_usual()
             if self.parallel.size > 1 and outcome.error and not outcome.diverged:
                 # The others may be waiting for this worker's gradients, so all of them have to end.
                 ray.get(self.channel.hand_in.remote(self.slot, outcome))
