@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from kneesearch.cli.app import Folder, app
 from kneesearch.errors import InputError
-from kneesearch.report.words import counted
+from kneesearch.words import counted
 
 Images = Annotated[list[str], Argument(help="Image files, folders, zips or s3:// prefixes.")]
 Variant = Annotated[str | None, Option(help="[default: the best on validation data]")]

@@ -5,12 +5,9 @@ from dataclasses import dataclass
 
 from kneesearch.errors import InputError
 from kneesearch.spec.schema import Resources
+from kneesearch.words import counted
 
 MEMORY_OF_A_WORKER = 3 * 2**30
-
-
-def counted(number: float, noun: str) -> str:
-    return f"{number:g} {noun}" if number == 1 else f"{number:g} {noun}s"
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,8 @@ def fit_slots(resources: Resources, nodes: list[Node]) -> Slots:
     if each > 1 or (each and needed > gpus * int(1 / each)):
         raise InputError(
             f"resources.gpus: the spec asks for {counted(needed, 'worker')} with {counted(each, 'GPU')} each, but "
-            f"{counted(gpus, 'GPU')} can be used, and at most one by a worker. Lower resources.gpus or resources.slots; "
+            f"{counted(gpus, 'GPU')} can be used, and at most one by a worker. "
+            "Lower resources.gpus or resources.slots; "
             "resources.workers spreads a run over several GPUs."
         )
     if resources.workers > 1 and 0 < each < 1:
@@ -69,6 +67,7 @@ def fit_slots(resources: Resources, nodes: list[Node]) -> Slots:
     if slots.count(nodes) < (resources.slots or 1):
         raise InputError(
             f"resources: the spec asks for {counted(needed, 'worker')} with {counted(slots.cpus, 'CPU')} each, which "
-            f"do not fit the {counted(cpus, 'CPU')} of {counted(len(nodes), 'node')}. Lower resources.cpus or resources.slots."
+            f"do not fit the {counted(cpus, 'CPU')} of {counted(len(nodes), 'node')}. "
+            "Lower resources.cpus or resources.slots."
         )
     return slots

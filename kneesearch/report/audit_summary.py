@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from kneesearch.progress import Progress
 from kneesearch.report.numbers import count
 from kneesearch.report.table import Table
-from kneesearch.report.words import counted, listed
+from kneesearch.words import counted, listed
 
 if TYPE_CHECKING:
     from kneesearch.data.audit import Audit

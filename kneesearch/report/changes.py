@@ -7,9 +7,9 @@ from kneesearch.report.kinds import SweepReport, TestedReport
 from kneesearch.report.numbers import percent
 from kneesearch.report.terms import term, value_text
 from kneesearch.report.variant_settings import FAMILY, component_key, component_noun, differences, fixed_settings
-from kneesearch.report.words import listed
 from kneesearch.stats.result_types import ContrastResult
 from kneesearch.tracking.description import VariantDescription
+from kneesearch.words import listed
 
 MOST_NAMED = 3
 """A contrast that changes more than this is called by its variants' names."""

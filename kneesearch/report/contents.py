@@ -12,7 +12,7 @@ from kneesearch.report.references import cited_in
 from kneesearch.report.table import Table
 from kneesearch.report.tables import CONTRAST_TABLES, make_tables
 from kneesearch.report.verdicts import VerdictGroup, advice, summary, verdict_groups
-from kneesearch.report.words import counted
+from kneesearch.words import counted
 
 SECTIONS = {
     "Ablation table": ["ablation", *CONTRAST_TABLES, "controls", "missing_runs"],

@@ -8,10 +8,10 @@ from kneesearch.report.kinds import EvaluationReport, SweepReport, TestedReport,
 from kneesearch.report.numbers import NOT_TESTED, absent, difference, level, number, p_value, pair, with_interval
 from kneesearch.report.table import Table
 from kneesearch.report.verdicts import is_tested
-from kneesearch.report.words import sentences
 from kneesearch.spec.designs import HIDDEN_KNEE
 from kneesearch.stats.names import MIN_SEEDS, TITLES, direction
 from kneesearch.stats.result_types import VariantResult
+from kneesearch.words import sentences
 
 MOST_NAMED = 12
 ANSWERS = {"helps": "yes", "hurts": "no, worse", "descriptive": "not tested"}

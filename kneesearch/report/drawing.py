@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import matplotlib as mpl
 
 from kneesearch.report.plotting import LEGEND, VARIANT, Plot
-from kneesearch.report.words import printable
+from kneesearch.words import printable
 
 SVG, XLINK = "{http://www.w3.org/2000/svg}", "{http://www.w3.org/1999/xlink}"
 POINTS_PER_INCH = 72

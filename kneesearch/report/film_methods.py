@@ -5,10 +5,10 @@ from typing import Any
 from kneesearch.records.shortcuts import TREES
 from kneesearch.report.audit_summary import has_rows_for_knees
 from kneesearch.report.kinds import EvaluationReport, SweepReport
-from kneesearch.report.words import counted, listed, sentences
 from kneesearch.spec.data import Data
 from kneesearch.spec.designs import HIDDEN_KNEE, main_variant
 from kneesearch.spec.settings import Preprocess
+from kneesearch.words import counted, listed, sentences
 
 
 def idle_steps(report: SweepReport) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from kneesearch.report.kinds import EvaluationReport, SweepRecord, SweepReport, 
 from kneesearch.report.lettering import wrapped
 from kneesearch.report.methods.data import SETS
 from kneesearch.report.plotting import WIDTH, Plot
-from kneesearch.report.words import capitalised, counted
+from kneesearch.words import capitalised, counted
 
 # In inches.
 LINE, PADDING, ARROW, BOX, SPACE = 0.17, 0.1, 0.35, 2.7, 0.2

@@ -14,9 +14,9 @@ from kneesearch.report.limits import sources_of_chance
 from kneesearch.report.numbers import beside, interval, level, number
 from kneesearch.report.plotting import WIDTH, Plot
 from kneesearch.report.verdicts import adjustment_explanation, is_tested, lost_to_adjustment
-from kneesearch.report.words import capitalised
 from kneesearch.stats.names import TITLES, direction
 from kneesearch.stats.result_types import ContrastResult, Results
+from kneesearch.words import capitalised
 
 VERDICT_COLOURS = {
     **dict.fromkeys(("helps", "non-inferior"), "#0b7a53"),

@@ -13,7 +13,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 
 from kneesearch.report.kinds import Report, SweepReport
 from kneesearch.report.lettering import FONT, width_of, wrapped
-from kneesearch.report.words import counted
+from kneesearch.words import counted
 
 STYLE: Any = {
     "text.parse_math": False,  # A variant's name is text, even with dollar signs.

@@ -8,9 +8,9 @@ from kneesearch.errors import some
 from kneesearch.report.control_sentences import data_warnings, without_control
 from kneesearch.report.kinds import ComparisonReport, EvaluationReport, Report, SweepReport, TuningReport
 from kneesearch.report.numbers import absent
-from kneesearch.report.words import counted, listed
 from kneesearch.stats.names import MIN_SEEDS
 from kneesearch.stats.result_types import Results, VariantResult
+from kneesearch.words import counted, listed
 
 RARELY = 0.1
 """A class is almost never predicted if it is called less than this share of the times that it occurs."""

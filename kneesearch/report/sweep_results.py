@@ -10,7 +10,6 @@ import pandas as pd
 from kneesearch.errors import some
 from kneesearch.report.controls import controls_of
 from kneesearch.report.kinds import RunRow, SweepRecord, SweepReport, SweepVariant, TuningReport
-from kneesearch.report.words import counted, sentences
 from kneesearch.spec.designs import without_hidden_knee
 from kneesearch.stats.names import direction
 from kneesearch.stats.predictions import Predictions, load_predictions
@@ -19,6 +18,7 @@ from kneesearch.stats.results import analyse
 from kneesearch.tracking.description import Description, Failure, Trial, VariantDescription
 from kneesearch.tracking.reading import Logged
 from kneesearch.training.curves import Curve, mean_of
+from kneesearch.words import counted, sentences
 
 SCORED_BEFORE = "some of these test images were scored before, for another version of this study"
 

@@ -11,9 +11,9 @@ from kneesearch.report.methods.tuning import search_range, tried_range
 from kneesearch.report.numbers import NOT_AVAILABLE, Numeric, count, level, number, percent, with_interval
 from kneesearch.report.table import Table
 from kneesearch.report.terms import value_text
-from kneesearch.report.words import listed, sentences
 from kneesearch.stats.names import TITLES, direction
 from kneesearch.tracking.description import Trial
+from kneesearch.words import listed, sentences
 
 STATES = {"complete": "completed", "pruned": "stopped early"}
 MOST_SETTING_COLUMNS = 6

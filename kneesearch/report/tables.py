@@ -14,9 +14,9 @@ from kneesearch.report.limits import sources_of_chance
 from kneesearch.report.numbers import NOT_TESTED, count, difference, level, number, p_value, pair, with_interval
 from kneesearch.report.table import Table
 from kneesearch.report.verdicts import EXPLANATIONS, is_tested
-from kneesearch.report.words import capitalised, sentences
 from kneesearch.stats.names import TITLES
 from kneesearch.stats.result_types import ContrastResult, Results, Summary
+from kneesearch.words import capitalised, sentences
 
 HEADLINE_METRICS = ("accuracy", "macro_f1", "qwk", "auc")
 CONTRAST_TABLES = {"main_effects": "main effect", "interactions": "interaction", "contrasts": "pair"}

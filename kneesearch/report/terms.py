@@ -5,8 +5,8 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from kneesearch.report.numbers import percent
-from kneesearch.report.words import listed
 from kneesearch.spec.settings import PLUGGED
+from kneesearch.words import listed
 
 
 @dataclass(frozen=True)

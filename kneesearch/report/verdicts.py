@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from kneesearch.report.changes import KINDS, in_place_of, named_contrasts
 from kneesearch.report.kinds import SweepReport, TestedReport
 from kneesearch.report.numbers import absent, interval, level, number, p_equals, span
-from kneesearch.report.words import capitalised, listed, sentences
 from kneesearch.stats.names import LOWER_IS_BETTER, TITLES
 from kneesearch.stats.result_types import ContrastResult, Results, Verdict
+from kneesearch.words import capitalised, listed, sentences
 
 LONGEST_SUMMARY = 330
 """In characters. A longer one counts the verdicts, and does not list them."""

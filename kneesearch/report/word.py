@@ -15,7 +15,7 @@ from kneesearch.report.contents import Contents, Section
 from kneesearch.report.drawing import Drawing
 from kneesearch.report.table import Table
 from kneesearch.report.templates import render
-from kneesearch.report.words import printable
+from kneesearch.words import printable
 
 # In millimetres, on A4.
 PAGE_WIDTH, PAGE_HEIGHT, MARGIN, TALLEST_FIGURE, CASE_WIDTH = 210, 297, 18, 215, 120

@@ -12,11 +12,7 @@ from kneesearch.trained.catalogue import CATALOGUE, VALIDATION, Catalogue, Cell,
 
 def write_catalogue(plan: Plan, outputs: list[Output], folder: Path) -> None:
     dataset, data = plan.dataset, plan.spec.data
-    named = {
-        key: Path(value).expanduser()
-        for key in FILE_KEYS
-        if isinstance(value := getattr(data, key), str)
-    }
+    named = {key: Path(value).expanduser() for key in FILE_KEYS if isinstance(value := getattr(data, key), str)}
     data = data.model_copy(update={key: str(path.resolve()) for key, path in named.items() if path.exists()})
     metric, cells = f"val_{plan.analysis.metric}", []
     averaged: dict[tuple[object, ...], list[tuple[Cell, Output]]] = defaultdict(list)

@@ -17,6 +17,7 @@ from kneesearch.tracking.recorder import Recorder
 from kneesearch.training.jobs import Outcome
 from kneesearch.tune.searcher import StudySearcher
 from kneesearch.tune.trainables import JOB
+from kneesearch.words import counted
 from kneesearch.workers.capacity import Capacity
 
 TRIES_WITHOUT_MEMORY = 3
@@ -119,7 +120,7 @@ class SweepSearch(StudySearcher):
             return self.try_again(trial_id)
         if outcome.cause == "memory":
             if self.capacity.shrink(len(self.running)):
-                self.progress.say(f"Memory ran low, so the sweep goes on with {self.capacity.count} slot(s).")
+                self.progress.say(f"Memory ran low, so the sweep goes on with {counted(self.capacity.count, 'slot')}.")
             else:
                 work.failures += 1
             if work.failures < TRIES_WITHOUT_MEMORY:

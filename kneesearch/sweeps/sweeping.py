@@ -24,6 +24,7 @@ from kneesearch.sweeps.result import SweepResult
 from kneesearch.tracking.recorder import Recorder
 from kneesearch.tracking.writing import Tracker
 from kneesearch.tune.opening import begin, open_plan
+from kneesearch.words import counted
 from kneesearch.workers.local_ray import ray_session
 
 
@@ -90,7 +91,7 @@ def run_plan(plan: Plan, folder: SweepFolder, progress: Progress) -> None:
         raise SweepStoppedError(f"{stopped}{partial} The same command resumes it.")
     if recorder.errors:
         raise SweepError(
-            f"{len(recorder.errors)} run(s) failed: {some(set(recorder.errors.values()), 2)}.{partial} "
+            f"{counted(len(recorder.errors), 'run')} failed: {some(set(recorder.errors.values()), 2)}.{partial} "
             "The same command tries them again."
         )
     folder.remember(published=outputs_digest(folder))

@@ -17,6 +17,7 @@ from kneesearch.sweeps.callback import SweepCallback
 from kneesearch.sweeps.searcher import SweepSearch
 from kneesearch.tracking.recorder import Recorder
 from kneesearch.tune.trainables import EpochTrainable, Inputs
+from kneesearch.words import counted
 from kneesearch.workers.capacity import Capacity, drivers_node_resource
 from kneesearch.workers.channel import start_channel
 
@@ -103,7 +104,7 @@ def train(recorder: Recorder, own_ray: bool, progress: Progress) -> None:
         for variant in plan.design.variants.values():
             plan.dataset.decoded(variant.settings.preprocess, progress)
         jobs = max(status.trials - status.trials_done, status.runs - status.runs_done, 1)
-        progress.say(f"Starting {min(jobs, capacity.count)} slot(s) of {capacity.slots}")
+        progress.say(f"Starting {counted(min(jobs, capacity.count), 'slot')} of {capacity.slots}")
         scratch = tempfile.TemporaryDirectory(prefix="kneesearch-tune-", ignore_cleanup_errors=True)
         with scratch, quiet_tune(), interrupts_go_to(searcher):
             fit(searcher, scratch.name)

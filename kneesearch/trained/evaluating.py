@@ -22,7 +22,6 @@ from kneesearch.records.looks import Look, count_looks, record_look
 from kneesearch.report.audit_summary import framing_sentences, large_loss
 from kneesearch.report.controls import controls_of
 from kneesearch.report.kinds import EvaluationReport
-from kneesearch.report.words import counted
 from kneesearch.report.writing import write_report
 from kneesearch.spec.data import Data
 from kneesearch.spec.designs import design_of
@@ -34,6 +33,7 @@ from kneesearch.trained.catalogue import VALIDATION, Catalogue, Finished, key_of
 from kneesearch.trained.locating import Located
 from kneesearch.trained.model import BATCH, Model, Preparation
 from kneesearch.trained.sweep_data import load_sweep_data
+from kneesearch.words import counted
 
 DISTINCTIVE_ID = 6
 """Two sites both have a patient 17. From this many characters on, an equal id counts as one person."""

@@ -53,7 +53,7 @@ def test_two_workers_on_two_nodes_train_and_score_one_run_as_one_worker_does(clu
     spec["data"]["path"], spec["train"]["batch_size"] = "phantoms:88", 11
     path = write_spec(tmp_path / "spec.yaml", spec | {"resources": {"workers": 2}})
     done = run_cli("sweep", path, "--out", tmp_path / "out", env=cluster.for_driver)
-    assert "1 slot(s) of 2 workers" in done.stderr
+    assert "1 slot of 2 workers" in done.stderr
     assert pd.read_csv(tmp_path / "out/predictions.csv").image.is_unique
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "sweeps")
     alone = retrain(Finished.at(tmp_path / "out"), "full", 1, 0, None, tmp_path / "alone", QUIET)

@@ -106,7 +106,7 @@ def test_a_sweep_on_two_nodes_outlasts_its_time_limit_beside_another_job(lab, tm
 
     assert wait_for_end(lab, beside) == ("COMPLETED", 0), log_of(lab, "beside")
     assert wait_for_end(lab, job) == ("COMPLETED", 1), log_of(lab, log)
-    assert "Starting 1 slot(s)" in log_of(lab, "beside")
+    assert "Starting 1 slot" in log_of(lab, "beside")
     assert not re.search("lost|Traceback", log_of(lab, "beside"))
     assert not re.search("WARNING|Traceback|Failed", log_of(lab, log))
     assert "reached its time limit. It is queued again" in log_of(lab, log)

@@ -54,7 +54,7 @@ def test_failed_and_diverged_trials_fail_alone_and_are_recorded_as_such(tmp_path
 
 def test_a_failing_run_is_reported_and_the_others_stand(tmp_path):
     spec = changed(PLUGGED_IN, ablation={"variants": {"good": {"hidden": False}, "bad": {"model.fault": "memory"}}})
-    with pytest.raises(kneesearch.SweepError, match=r"1 run\(s\) failed: MemoryError"):
+    with pytest.raises(kneesearch.SweepError, match="1 run failed: MemoryError"):
         sweep_in_process(spec, tmp_path)
     results = kneesearch.SweepResult(tmp_path).results
     assert [(run["variant"], run["error"]) for run in results["missing"]] == [("bad", "MemoryError: out of memory")]
@@ -125,7 +125,7 @@ def test_a_full_disk_stops_the_sweep_and_damages_nothing(tmp_path):
 def test_two_workers_give_the_same_result_when_one_dies_and_their_failure_is_the_trials_alone(tmp_path):
     variants = {"calm": {}, "killed": {"model.once": str(tmp_path / "died")}, "bad": {"model.fault": "memory"}}
     spec = changed(PLUGGED_IN, ablation={"variants": variants}, resources={"workers": 2, "gpus": 0})
-    with pytest.raises(kneesearch.SweepError, match=r"1 run\(s\) failed: MemoryError"):
+    with pytest.raises(kneesearch.SweepError, match="1 run failed: MemoryError"):
         sweep(spec, tmp_path / "out")
     runs = kneesearch.SweepResult(tmp_path / "out").runs
     assert ((tmp_path / "died").exists(), len(runs), runs.test_loss.nunique()) == (True, 2, 1)

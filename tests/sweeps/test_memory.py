@@ -53,5 +53,5 @@ def test_a_sweep_goes_on_with_fewer_slots_when_memory_runs_low(tmp_path):
         wait_for(lambda: not all(map(psutil.pid_exists, workers)), "Ray to end a worker", 60)
         set_free_memory(memory, 0.9)
         said = driver.communicate(timeout=300)[1]
-    assert (driver.returncode, "Memory ran low, so the sweep goes on with 1 slot(s)." in said) == (0, True), said
+    assert (driver.returncode, "Memory ran low, so the sweep goes on with 1 slot." in said) == (0, True), said
     assert len(list(tmp_path.glob("out/records/runs/*/record.json"))) == 2

@@ -7,8 +7,8 @@ from kneesearch.report.audit_summary import has_rows_for_knees
 from kneesearch.report.film_methods import found_knees
 from kneesearch.report.kinds import EvaluationReport, SweepReport
 from kneesearch.report.numbers import percent
-from kneesearch.report.words import capitalised, counted, listed, sentences
 from kneesearch.spec.data import Data, Shares
+from kneesearch.words import capitalised, counted, listed, sentences
 
 SETS = {"train": "training set", "val": "validation set", "test": "test set"}
 

@@ -4,9 +4,9 @@ from kneesearch.report.film_methods import idle_steps, knee_search
 from kneesearch.report.kinds import SweepReport
 from kneesearch.report.terms import phrase, term
 from kneesearch.report.variant_settings import FAMILY, Flat, shared_settings
-from kneesearch.report.words import counted, listed, sentences
 from kneesearch.spec.settings import PLUGGED
 from kneesearch.stats.names import ON_PROBABILITIES, TITLES
+from kneesearch.words import counted, listed, sentences
 
 WARPS = {
     "augment.rotation": "augment.max_degrees",

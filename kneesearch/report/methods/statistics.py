@@ -2,10 +2,10 @@
 
 from kneesearch.report.kinds import SweepReport, TestedReport
 from kneesearch.report.verdicts import is_tested
-from kneesearch.report.words import counted, listed, sentences
 from kneesearch.stats.inference import OVERLAP_BY_SKILL
 from kneesearch.stats.names import MIN_SEEDS, TITLES
 from kneesearch.stats.result_types import Results
+from kneesearch.words import counted, listed, sentences
 
 MOST_LISTED = 12
 PRIMARY_TITLES = {"qwk": "quadratic weighted kappa (Cohen, 1968)", "mcc": "the Matthews correlation coefficient (MCC)"}

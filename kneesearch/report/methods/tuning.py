@@ -7,12 +7,12 @@ from kneesearch.report.kinds import SweepRecord, SweepReport
 from kneesearch.report.numbers import trial_counts
 from kneesearch.report.terms import stated, term, value_text
 from kneesearch.report.variant_settings import FAMILY, shared_settings
-from kneesearch.report.words import capitalised, counted, listed, sentences
 from kneesearch.spec.schema import Tune
 from kneesearch.spec.settings import Settings
 from kneesearch.spec.space import Dimension
 from kneesearch.stats.names import TITLES
 from kneesearch.tracking.description import Tuning
+from kneesearch.words import capitalised, counted, listed, sentences
 
 RANDOM_TRIALS_OF_METHOD_1 = 5
 

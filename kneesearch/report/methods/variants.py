@@ -14,9 +14,9 @@ from kneesearch.report.variant_settings import (
     shared_settings,
     tuned_keys,
 )
-from kneesearch.report.words import counted, listed, sentences
 from kneesearch.spec.settings import switch
 from kneesearch.tracking.description import VariantDescription
+from kneesearch.words import counted, listed, sentences
 
 DESIGNS = {
     "ladder": "Starting from a base model without these components, we added them one at a time, in this order.",

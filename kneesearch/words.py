@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 
 
-def counted(amount: int, noun: str, plural: str = "") -> str:
+def counted(amount: float, noun: str, plural: str = "") -> str:
     """As in "1 seed" and "1,200 images"."""
-    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+    return f"{amount:,.10g} {noun if amount == 1 else plural or noun + 's'}"
 
 
 def listed(items: Iterable[object], last: str = "and") -> str:
