@@ -18,7 +18,8 @@ def endpoint_cuts(classes: list[str], ordered: bool, named: list[str] | None) ->
     for name in named:
         if label_key(name) not in keys[1:]:
             raise InputError(
-                f"an endpoint must begin at a class other than the mildest, and '{name}' is not one. {suggest(name, classes[1:])}"
+                f"an endpoint must begin at a class other than the mildest, and '{name}' is not one. "
+                f"{suggest(name, classes[1:])}"
             )
     return [keys.index(label_key(name)) for name in named]
 

@@ -106,7 +106,8 @@ def arrange(
         raise InputError(
             f"{describe(int(short.argmax()), lacking[0])} has no row. Every run must predict the same "
             f"{'validation' if within_fold else 'test'} images, but {len(runs) * len(first) - len(run):,} of "
-            f"{len(runs) * len(first):,} predictions are missing. The variants that were found are: {some(variants, 8)}."
+            f"{len(runs) * len(first):,} predictions are missing. "
+            f"The variants that were found are: {some(variants, 8)}."
         )
     labels = table.label.to_numpy()
     for name, codes in {"label": labels, **{n: coded[n][0] for n in ("patient", "fold", *extra)}}.items():

@@ -94,4 +94,4 @@ def test_slots_follow_the_cluster_and_are_released_when_idle(cluster, tmp_path, 
                 driver.kill()
     assert driver.returncode == 1
     wait_for(lambda: not cluster.processes(faults.WORKER), "the last slot to end", 10)
-    assert "1 run(s) are missing" in call_cli("report", out, cwd=tmp_path).stdout
+    assert "lack 1 planned run" in " ".join(call_cli("report", out, cwd=tmp_path).stdout.split())

@@ -111,7 +111,7 @@ def test_the_reader_picks_variants(built, page):
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="pdftotext is not installed")
 def test_it_prints_whole_with_repeated_headers(built, page, tmp_path):
-    report, folder = built("16 variants")
+    _, folder = built("16 variants")
     show(page, folder)
     page.emulate_media(media="print")
     page.pdf(path=tmp_path / "report.pdf", prefer_css_page_size=True)
