@@ -43,23 +43,23 @@ def audit(
     if knees and findings and knees.resolve() == findings.resolve():
         raise InputError("--findings and --knees write different tables. Name two files.")
     with Progress() as progress:
-        found = audit(wanted, progress)
-    if knees and not found.films.regions:
+        audited = audit(wanted, progress)
+    if knees and not audited.films.regions:
         raise InputError(
             "--knees: these images are used as they are, so there are no positions to write. To crop them anyway, "
             "add --set data.find_knees=true."
         )
     if knees:
-        write_knee_file(found.films.regions, knees)
-    page = html or cache_folder("audits") / f"audit-{digest(str(found.listing.root.resolve()))}.html"
+        write_knee_file(audited.films.regions, knees)
+    page = html or cache_folder("audits") / f"audit-{digest(str(audited.listing.root.resolve()))}.html"
     if findings:
-        write_corrections(found.table, findings)
+        write_corrections(audited.table, findings)
     if html or not as_json:
-        write_audit_page(found, page, pictures)
+        write_audit_page(audited, page, pictures)
     if as_json:
-        print(json.dumps(found.findings, indent=1))
+        print(json.dumps(audited.findings, indent=1))
     else:
-        show_audit(found.summary(), found.conclusions, page, {"corrections": findings, "knees": knees})
+        show_audit(audited.summary(), audited.conclusions, page, {"corrections": findings, "knees": knees})
 
 
 @app.command()
@@ -81,9 +81,9 @@ def init(
     starter_spec.check_free(out)
     wanted = load_data(data, parse_overrides(overrides or []))
     with Progress() as progress:
-        found = audit(wanted, progress)
-    starter_spec.write_starter_spec(found, wanted, out)
-    print(*describe_data(found), sep="\n")
+        audited = audit(wanted, progress)
+    starter_spec.write_starter_spec(audited, wanted, out)
+    print(*describe_data(audited), sep="\n")
     try:
         show_design(prepare(load_spec(out), Path(), Progress(quiet=True)))
     except InputError as error:

@@ -116,16 +116,16 @@ def retrain(
     from kneesearch.trained.catalogue import Finished
 
     with Progress() as progress:
-        found = retraining.retrain(Finished.at(folder), variant, seed, fold, data, out, progress)
-    printing.show_retrained(found)
-    if found.agreement == "close":
+        retrained = retraining.retrain(Finished.at(folder), variant, seed, fold, data, out, progress)
+    printing.show_retrained(retrained)
+    if retrained.agreement == "close":
         print("The new run is not identical. That is normal on a GPU or on another processor.")
-    if found.agreement == "different":
+    if retrained.agreement == "different":
         print(
-            f"The validation score differs by more than {found.tolerance:.3f}, which is more than two seeds usually "
-            "differ. Check whether the versions of your libraries or your plug-ins have changed."
+            f"The validation score differs by more than {retrained.tolerance:.3f}, which is more than two seeds "
+            "usually differ. Check whether the versions of your libraries or your plug-ins have changed."
         )
-    if found.restored and found.agreement == "close":
+    if retrained.restored and retrained.agreement == "close":
         print("The restored weights are the new ones, so their answers will differ a little from those in the report.")
-    if found.lost and not found.restored:
+    if retrained.lost and not retrained.restored:
         print("Files of this run are missing. They were not replaced, because the new ones do not match the others.")

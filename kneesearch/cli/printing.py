@@ -45,12 +45,12 @@ def show_plan(plan: "Plan", cost: "Estimate", look: int) -> None:
         print(f"That is for {len(plan.seeds)} seeds. The sweep may add more, up to {plan.spec.max_seeds}.")
 
 
-def show_retrained(found: "Retrained") -> None:
-    names = [name for name in found.recorded if name.partition("_")[2] in tables.HEADLINE_METRICS]
-    rows = [[name, number(found.recorded[name], ".4f"), number(found.metrics[name], ".4f")] for name in names]
+def show_retrained(retrained: "Retrained") -> None:
+    names = [name for name in retrained.recorded if name.partition("_")[2] in tables.HEADLINE_METRICS]
+    rows = [[name, number(retrained.recorded[name], ".4f"), number(retrained.metrics[name], ".4f")] for name in names]
     show_table(Table("The run, as recorded and now.", ["metric", "recorded", "now"], rows))
-    print(f"The test probabilities differ by at most {found.difference:.2g}.")
-    if found.restored:
+    print(f"The test probabilities differ by at most {retrained.difference:.2g}.")
+    if retrained.restored:
         print("The sweep had lost this run's weights, and has them again.")
 
 

@@ -53,11 +53,11 @@ class Account:
 
     def vpc(self, wanted: str | None) -> str:
         chosen = {"Name": "vpc-id", "Values": [wanted]} if wanted else {"Name": "is-default", "Values": ["true"]}
-        if not (found := self.ec2.describe_vpcs(Filters=[chosen])["Vpcs"]):
+        if not (networks := self.ec2.describe_vpcs(Filters=[chosen])["Vpcs"]):
             raise InputError(
                 f"{self.region} has no {f'VPC {wanted}' if wanted else 'default VPC'}. Name one with --vpc."
             )
-        return found[0]["VpcId"]
+        return networks[0]["VpcId"]
 
     def bucket(self) -> str:
         """Its encryption, policy and lifecycle are set only where it has none, so that stricter ones stay."""
@@ -88,10 +88,10 @@ class Account:
         with unless("InvalidGroup.Duplicate"):
             self.ec2.create_security_group(GroupName=self.cluster, Description="kneesearch cluster", VpcId=vpc)
         filters = [{"Name": "group-name", "Values": [self.cluster]}, {"Name": "vpc-id", "Values": [vpc]}]
-        (found,) = self.ec2.describe_security_groups(Filters=filters)["SecurityGroups"]
-        if found["Description"] != "kneesearch cluster":
+        (description,) = self.ec2.describe_security_groups(Filters=filters)["SecurityGroups"]
+        if description["Description"] != "kneesearch cluster":
             raise InputError(f"the security group '{self.cluster}' is not kneesearch's. Change cluster_name.")
-        group = found["GroupId"]
+        group = description["GroupId"]
         members = {"IpProtocol": "-1", "UserIdGroupPairs": [{"GroupId": group}]}
         with unless("InvalidPermission.Duplicate"):
             self.ec2.authorize_security_group_ingress(GroupId=group, IpPermissions=[members])

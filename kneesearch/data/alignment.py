@@ -65,8 +65,8 @@ def correction(target: np.ndarray, moved: np.ndarray, tiles: np.ndarray) -> np.n
     centres = centres[:: 1 + len(centres) // 80].copy()
     first, second = (np.clip(128 + 48 * each, 0, 255).astype(np.uint8) for each in (moved, target))
     stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03)
-    found = cv2.calcOpticalFlowPyrLK(first, second, centres, None, winSize=(17, 17), maxLevel=1, criteria=stop)[0]
-    step = cv2.estimateAffine2D(centres, found, ransacReprojThreshold=1, maxIters=100)[0]
+    tracked = cv2.calcOpticalFlowPyrLK(first, second, centres, None, winSize=(17, 17), maxLevel=1, criteria=stop)[0]
+    step = cv2.estimateAffine2D(centres, tracked, ransacReprojThreshold=1, maxIters=100)[0]
     return None if step is None else np.vstack([step, [0, 0, 1]])
 
 

@@ -127,13 +127,13 @@ def audit(
     With a model's `framing`, the images are cropped as that model's were.
     """
     listing = list_images(data, subgroups or [], external)
-    found = scan([listing.root / image for image in listing.table.file], data.warped_copies, progress)
-    table = pd.concat([listing.table, found.facts], axis=1)
+    scanned = scan([listing.root / image for image in listing.table.file], data.warped_copies, progress)
+    table = pd.concat([listing.table, scanned.facts], axis=1)
     cases, films = find_cases(table, listing, data, framing, progress)
     table = table.join(pd.DataFrame(map(vars, cases), dtype=object))
     patients, conclusions = find_patients(table, data)
-    polarity, negative = corrected_polarity(found.polarity, table, table.said_inverted)
-    table = link(table.assign(**patients, negative=negative), found.copies, found.parts)
+    polarity, negative = corrected_polarity(scanned.polarity, table, table.said_inverted)
+    table = link(table.assign(**patients, negative=negative), scanned.copies, scanned.parts)
     if listing.passed_over and table.known.mean() < 0.5:
         raise InputError(
             f"A sheet may hold the patients, but cannot be used. {listing.passed_over} "

@@ -117,8 +117,8 @@ def sightings(
     """For each file that shows something, with the user's corrections."""
     given = read_knee_file(data.knees, listing.files)
     shown = table[(table.error == "") & ~table.blank].drop_duplicates("file")
-    found = sight_all(shown, listing.root, of_all, progress)
-    seen = {row.file: found.get(row.pixels, UNSEEN) for row in shown.itertuples()}
+    sighted = sight_all(shown, listing.root, of_all, progress)
+    seen = {row.file: sighted.get(row.pixels, UNSEEN) for row in shown.itertuples()}
     for row in shown[shown.file.isin(given)].itertuples():
         seen[row.file] = corrected(seen[row.file], given[row.file], (row.height, row.width))
     return seen

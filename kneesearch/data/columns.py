@@ -40,8 +40,8 @@ def tiers(role: str, headers: list[str], columns: Columns) -> list[list[str]]:
     """The headers that could have this role, with the most telling first."""
     named = getattr(columns, role)
     patterns = (re.escape(header_key(named)),) if named else HEADERS[role]
-    found = ([header for header in headers if re.fullmatch(p, header_key(header))] for p in patterns)
-    return list(filter(None, found))
+    matching = ([header for header in headers if re.fullmatch(p, header_key(header))] for p in patterns)
+    return list(filter(None, matching))
 
 
 def id_headers(headers: list[str]) -> list[str]:
@@ -50,10 +50,10 @@ def id_headers(headers: list[str]) -> list[str]:
     return [header for header, key in keys.items() if re.fullmatch(ANY_ID, key) and not re.search(OTHERS_ID, key)]
 
 
-def only(found: list[str], role: str, path: Path) -> str | None:
-    if len(found) > 1:
-        raise InputError(f"{path}: {' and '.join(found)} could each be the {role}. Set data.columns.{role}.")
-    return found[0] if found else None
+def only(candidates: list[str], role: str, path: Path) -> str | None:
+    if len(candidates) > 1:
+        raise InputError(f"{path}: {' and '.join(candidates)} could each be the {role}. Set data.columns.{role}.")
+    return candidates[0] if candidates else None
 
 
 def find_column(role: str, cells: pd.DataFrame, columns: Columns, path: Path) -> str | None:
@@ -71,14 +71,14 @@ def looks_like_ids(cells: pd.Series) -> bool:
 
 def patient_column(cells: pd.DataFrame, taken: set[str | None], columns: Columns, path: Path) -> str | None:
     """The column that is headed as the patient's, or else one of ids that repeat as a patient's would."""
-    found = next(iter(tiers("patient", list(cells), columns)), [])
-    if not found:
+    candidates = next(iter(tiers("patient", list(cells), columns)), [])
+    if not candidates:
         free = [header for header in cells if header not in taken and not re.search(OTHERS_ID, header_key(header))]
         repeating = [h for h in free if has_repeats(cells[h]) and could_be_patients(cells[h], fewest=2)]
-        found = id_headers(repeating) or [h for h in repeating if looks_like_ids(cells[h])]
+        candidates = id_headers(repeating) or [h for h in repeating if looks_like_ids(cells[h])]
     # A patient's id holds all the ids of their studies and knees.
-    widest = [one for one in found if all(nested(cells[other], cells[one]) for other in found)]
-    return only(sorted(widest, key=lambda h: (cells[h] == "").sum())[:1] or found, "patient", path)
+    widest = [one for one in candidates if all(nested(cells[other], cells[one]) for other in candidates)]
+    return only(sorted(widest, key=lambda h: (cells[h] == "").sum())[:1] or candidates, "patient", path)
 
 
 def one_hot_labels(cells: pd.DataFrame, path: Path) -> pd.Series | None:

@@ -77,14 +77,14 @@ class CopyJudge:
 
     def copies_of(self, image: int, searches: Iterable[Iterable[Candidate]], known: dict[int, bool]) -> dict[int, bool]:
         """The `known` and the confirmed copies of an image, and whether one of the two is a knee cut from the other."""
-        found = dict(known)
+        verdicts = dict(known)
         for candidates in searches:
             misses = 0
             for other, rough in candidates:
-                if other in found:
+                if other in verdicts:
                     continue
                 if (warp := self.confirm(image, other, rough)) is not None:
-                    found[other] = not ONE_OF_TWO < float(np.hypot(*warp[0, :2])) < 1 / ONE_OF_TWO
+                    verdicts[other] = not ONE_OF_TWO < float(np.hypot(*warp[0, :2])) < 1 / ONE_OF_TWO
                 elif (misses := misses + 1) == MOST_MISSES:
                     break
-        return found
+        return verdicts

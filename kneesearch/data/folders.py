@@ -20,8 +20,8 @@ MOST_GRADES = 10
 
 def split_name(text: str) -> str:
     """`train`, `val` or `test` for any usual spelling of them, and otherwise nothing."""
-    found = re.fullmatch(r"(train|val|test)(ing|id|idate|idation)?(set|data|dataset|images)?", header_key(text))
-    return found[1] if found else ""
+    match = re.fullmatch(r"(train|val|test)(ing|id|idate|idation)?(set|data|dataset|images)?", header_key(text))
+    return match[1] if match else ""
 
 
 def split_in(image: str) -> str:
@@ -43,7 +43,7 @@ def walk(root: Path) -> tuple[list[str], list[str]]:
     def wanted(name: str) -> bool:
         return not name.startswith((".", "~$")) and name.lower() not in JUNK
 
-    found: list[str] = []
+    paths: list[str] = []
     visited = set()
     for parent, folders, files in os.walk(root, onerror=refuse, followlinks=True):
         real = Path(parent).resolve()
@@ -55,10 +55,10 @@ def walk(root: Path) -> tuple[list[str], list[str]]:
         visited.add(real)
         folders[:] = sorted(filter(wanted, folders))
         prefix = "".join(f"{part}/" for part in Path(parent).relative_to(root).parts)
-        found += [prefix + name for name in files if wanted(name)]
-        check_count(len(found), root)
-    images = {name for name in found if looks_like_image(root / name)}
-    return sorted(images), sorted(set(found) - images)
+        paths += [prefix + name for name in files if wanted(name)]
+        check_count(len(paths), root)
+    images = {name for name in paths if looks_like_image(root / name)}
+    return sorted(images), sorted(set(paths) - images)
 
 
 def class_level(paths: Collection[tuple[str, ...]], known: Collection[str], root: Path) -> int | None:

@@ -17,12 +17,12 @@ def keypoints(thumbnail: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]
     """The strongest keypoints inside the anatomy: rows of x, y, size and angle, and their descriptors."""
     inside = cv2.erode(Picture.of(thumbnail).mask, square(5))
     sift = cv2.SIFT_create(most * 3 // 2, contrastThreshold=0.004, enable_precise_upscale=True)
-    found, descriptors = sift.detectAndCompute(thumbnail, inside)
-    if not found:
+    detected, descriptors = sift.detectAndCompute(thumbnail, inside)
+    if not detected:
         return np.zeros((0, 4), np.float32), np.zeros((0, 128), np.uint8)
     # Large keypoints outlast blur and zoom.
-    strongest = np.argsort([-point.response * point.size for point in found], kind="stable")[:most]
-    frames = np.array([(*point.pt, point.size, np.radians(point.angle)) for point in found], np.float32)
+    strongest = np.argsort([-point.response * point.size for point in detected], kind="stable")[:most]
+    frames = np.array([(*point.pt, point.size, np.radians(point.angle)) for point in detected], np.float32)
     return frames[strongest], descriptors[strongest].astype(np.uint8)
 
 

@@ -78,6 +78,6 @@ def write_knee_file(films: dict[str, list[Region]], path: Path) -> None:
     """The films without a knee come first, with a row to fill in, and then the least sure."""
     rows: list[tuple[object, ...]] = []
     for image, regions in sorted(films.items(), key=lambda film: (confidence_of(film[1]), film[0])):
-        found = [(image, each.side, k.x, k.y, k.size, k.confidence) for each in regions if (k := each.knee)]
-        rows += found or [(image, "", "", "", "", "")]
+        knee_rows = [(image, each.side, k.x, k.y, k.size, k.confidence) for each in regions if (k := each.knee)]
+        rows += knee_rows or [(image, "", "", "", "", "")]
     write_csv(pd.DataFrame(rows, columns=["image", "side", *POSITION, "confidence"], dtype=object), path)

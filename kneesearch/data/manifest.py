@@ -45,14 +45,14 @@ def read_manifest(
     blank = pd.Series("", cells.index, dtype=object)
     label, split = sheet.column("label"), sheet.column("split")
     labels = cells[label].map(decoded_label) if label else blank
-    found = find_row_files(sheet, labels, root, images)
-    files = found.files.explode().dropna()
+    row_files = find_row_files(sheet, labels, root, images)
+    files = row_files.files.explode().dropna()
     matched = cells.loc[files.index.unique()]
-    if one_hot and not label and (marked := one_hot_labels(matched.drop(columns=found.header), path)) is not None:
+    if one_hot and not label and (marked := one_hot_labels(matched.drop(columns=row_files.header), path)) is not None:
         labels = marked
-    patient = patient_column(matched.apply(without_sides), {found.header, label, split}, sheet.columns, path)
-    if found.by_patient and not sheet.columns.patient:
-        patient = patient or found.header
+    patient = patient_column(matched.apply(without_sides), {row_files.header, label, split}, sheet.columns, path)
+    if row_files.by_patient and not sheet.columns.patient:
+        patient = patient or row_files.header
     rows = {
         "label": labels,
         "patient": without_sides(cells[patient]) if patient else blank,
@@ -67,24 +67,24 @@ def read_manifest(
             raise InputError(f"{path}, line {line}: the split '{cells[split][line]}' is not train, val or test")
     for name in subgroups:
         for header in (header for header in cells if header_key(header) == header_key(name)):
-            if header in (found.header, patient):
+            if header in (row_files.header, patient):
                 raise InputError(f"report.subgroups: '{name}' identifies patients, so it cannot be a subgroup")
             rows[f"subgroup:{name}"] = cells[header]
     table = pd.DataFrame(rows, dtype=object).loc[files.index].assign(image=files.to_numpy())
-    table = once_each(table, sheet, {label, split, patient, found.header, sheet.side_column}, by_knee)
+    table = once_each(table, sheet, {label, split, patient, row_files.header, sheet.side_column}, by_knee)
 
     conclusions, first = [], table.iloc[0]
     if patient:
         conclusions.append(
             f"Patients come from the column '{patient}' of {path.name}: {first.image} is {first.patient}."
         )
-    unmatched = found.files.index[found.files.map(len) == 0]
-    if found.by_patient:
+    unmatched = row_files.files.index[row_files.files.map(len) == 0]
+    if row_files.by_patient:
         conclusions.append(
             f"{path.name} names no files, so its rows were matched to them by patient and side: line {first.name} is "
             f"{first.image}. Rows without an image: {len(unmatched):,}."
         )
-    return Manifest(sheet, table, [] if found.by_patient else list(cells[found.header][unmatched]), conclusions)
+    return Manifest(sheet, table, [] if row_files.by_patient else list(cells[row_files.header][unmatched]), conclusions)
 
 
 def once_each(table: pd.DataFrame, sheet: Sheet, used: set[str | None], by_knee: bool) -> pd.DataFrame:

@@ -42,18 +42,18 @@ class ImageFinder:
         key = path_key(cell)
         named = self.by_stem[key[-1]]
         named = [image for image in named if image.startswith(self.prefix)] or named
-        found = [i for i in named if all(a == b for a, b in zip(path_key(i)[::-1], key[::-1], strict=False))]
-        if not found and len(named) == self.mentions[key[-1]] == 1:
-            found = named
+        matching = [i for i in named if all(a == b for a, b in zip(path_key(i)[::-1], key[::-1], strict=False))]
+        if not matching and len(named) == self.mentions[key[-1]] == 1:
+            matching = named
         name = PurePosixPath(typed).name.casefold()
-        spelled = [i for i in found if name in (Path(i).name.casefold(), Path(i).stem.casefold())] or found
+        spelled = [i for i in matching if name in (Path(i).name.casefold(), Path(i).stem.casefold())] or matching
         return [i for i in spelled if label_key(label) in map(label_key, Path(i).parent.parts)] or spelled
 
 
 def tokens(text: str) -> tuple[str, ...]:
     """Its words and numbers, so that `P-012` and `p12` are the same."""
-    found = re.findall(r"\d+|[^\W\d_]+", unicodedata.normalize("NFKC", text).casefold())
-    return tuple(token.lstrip("0") or "0" for token in found)
+    pieces = re.findall(r"\d+|[^\W\d_]+", unicodedata.normalize("NFKC", text).casefold())
+    return tuple(token.lstrip("0") or "0" for token in pieces)
 
 
 def files_of_patients(ids: Iterable[str], images: list[str]) -> dict[str, list[tuple[str, str]]]:
@@ -79,9 +79,9 @@ def files_of_patients(ids: Iterable[str], images: list[str]) -> dict[str, list[t
     usual = max(found_at, key=lambda place: len(found_at[place]), default=(0, 0))
     by_chance = len(found_at[usual]) <= min(MOST_GRADES, len(spellings) / 2)
     files = defaultdict(list)
-    for image, places in hits.items():
-        long = [hit for hit in places.values() if len(spellings[hit[0]][0]) >= LONG_ID]
-        at_usual = places.get(usual)
+    for image, by_position in hits.items():
+        long = [hit for hit in by_position.values() if len(spellings[hit[0]][0]) >= LONG_ID]
+        at_usual = by_position.get(usual)
         if hit := at_usual if at_usual and (at_usual in long or not by_chance) else next(iter(long), None):
             for id_ in spellings[hit[0]]:
                 files[id_].append((image, hit[1]))

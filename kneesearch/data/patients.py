@@ -38,10 +38,10 @@ def given_patients(table: pd.DataFrame) -> pd.Series:
 def find_patients(table: pd.DataFrame, data: Data) -> tuple[pd.DataFrame, list[str]]:
     """Each case's `patient` and `patient_from`, which are empty if unknown, and what was concluded."""
     files = table.drop_duplicates("file")
-    found, conclusions = patients_of_files(files.assign(image=files.file).reset_index(drop=True), data)
-    found = found.set_axis(files.file).loc[table.file].set_axis(table.index)
+    of_files, conclusions = patients_of_files(files.assign(image=files.file).reset_index(drop=True), data)
+    of_files = of_files.set_axis(files.file).loc[table.file].set_axis(table.index)
     given = given_patients(table)
-    return found.assign(patient=given.where(given != "", found.patient)), conclusions
+    return of_files.assign(patient=given.where(given != "", of_files.patient)), conclusions
 
 
 def patients_of_files(table: pd.DataFrame, data: Data) -> tuple[pd.DataFrame, list[str]]:
@@ -49,7 +49,7 @@ def patients_of_files(table: pd.DataFrame, data: Data) -> tuple[pd.DataFrame, li
     dicom = without_placeholder(named(table.dicom_patient))
     in_names = pd.Series("", table.index, dtype=object)
     if data.patients_in_names:
-        in_names = table.image.map(lambda image: found[1] if (found := OAI_NAME.search(Path(image).name)) else "")
+        in_names = table.image.map(lambda image: match[1] if (match := OAI_NAME.search(Path(image).name)) else "")
     patients = given.where(given != "", dicom)
     # Other anonymisers give every file an id of its own.
     doubtful = (patients == "") if has_repeats(dicom) else (given == "")

@@ -73,9 +73,9 @@ def plausible_readings(names: list[Name], table: pd.DataFrame) -> list[pd.Series
         return has_repeats(ids) and could_be_patients(ids) and not classes
 
     called = [CALLED_PATIENT.search(name.text) for name in names]
-    sure = series([re.sub(r"[\W_]", "", found[0]).casefold() if found else "" for found in called])
+    sure = series([re.sub(r"[\W_]", "", match[0]).casefold() if match else "" for match in called])
     distinct = sure[~table.duplicated(["source", "label"])]
-    found = [sure] if has_repeats(distinct) and could_be_patients(sure, fewest=2) else []
+    match = [sure] if has_repeats(distinct) and could_be_patients(sure, fewest=2) else []
     others = []
     for depth in range(max(len(name.folders) for name in names)):
         ids = series([name.folders[depth] if depth < len(name.folders) else "" for name in names])
@@ -85,16 +85,16 @@ def plausible_readings(names: list[Name], table: pd.DataFrame) -> list[pd.Series
     for ids in map(series, [*readings_of_stems(names), whole]):
         if could_be(ids) and repeats_like_patients(ids, table):
             others.append(ids)
-    if found:  # What a name calls a patient outranks the rest.
+    if match:  # What a name calls a patient outranks the rest.
         others = [ids.where(sure == "", "") for ids in others]
-    return found + sorted(filter(has_repeats, others), key=mean_size, reverse=True)
+    return match + sorted(filter(has_repeats, others), key=mean_size, reverse=True)
 
 
 def as_spelled(id_: str, name: Name) -> str:
     """The id as it stands in a name: `P012` for `p12`."""
     pattern = r"[\W_]*".join(f"0*{part}" if part.isdigit() else part for part in re.findall(r"\d+|[^\W\d_]+", id_))
-    found = re.search(rf"(?<!\d){pattern}(?!\d)", name.text, re.IGNORECASE)
-    return found[0].replace("/", "_") if found else id_
+    match = re.search(rf"(?<!\d){pattern}(?!\d)", name.text, re.IGNORECASE)
+    return match[0].replace("/", "_") if match else id_
 
 
 def patients_in_names(images: pd.Series, labels: pd.Series, splits: pd.Series) -> pd.Series:

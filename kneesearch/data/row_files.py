@@ -26,35 +26,35 @@ class RowFiles:
 
     @property
     def images(self) -> set[str]:
-        return {image for found in self.files for image in found}
+        return {image for of_row in self.files for image in of_row}
 
 
 def by_name(sheet: Sheet, header: str, labels: pd.Series, root: Path, images: list[str]) -> RowFiles:
     cells = sheet.cells[header][sheet.cells[header] != ""]
     find = ImageFinder(root, sheet.path.parent, images, list(cells))
-    found = [find(cell, labels[line]) for line, cell in cells.items()]
-    return RowFiles(header, pd.Series(found, cells.index, dtype=object), by_patient=False)
+    matches = [find(cell, labels[line]) for line, cell in cells.items()]
+    return RowFiles(header, pd.Series(matches, cells.index, dtype=object), by_patient=False)
 
 
 def by_patient(sheet: Sheet, header: str, images: list[str]) -> RowFiles:
     """A row means its patient's images, but for those whose name gives the other side."""
     ids, sides = sheet.cells[header], sheet.sides()
     of_patient = files_of_patients(ids, [image for image in images if not is_auto_test(image)])
-    found = [
+    matches = [
         [image for image, shown in of_patient.get(id_, []) if not (side and shown) or side == shown]
         for id_, side in zip(ids, sides, strict=True)
     ]
-    return RowFiles(header, pd.Series(found, ids.index, dtype=object), by_patient=True)
+    return RowFiles(header, pd.Series(matches, ids.index, dtype=object), by_patient=True)
 
 
-def check_unambiguous(sheet: Sheet, found: RowFiles, labelled: bool) -> None:
+def check_unambiguous(sheet: Sheet, row_files: RowFiles, labelled: bool) -> None:
     side_header, sides = sheet.side_column, sheet.sides()
-    for line, files in found.files.items():
+    for line, files in row_files.files.items():
         where = f"{sheet.path}, line {line}"
-        if not found.by_patient and len(files) > 1:
-            cell = sheet.cells[found.header][line]
+        if not row_files.by_patient and len(files) > 1:
+            cell = sheet.cells[row_files.header][line]
             raise InputError(f"{where}: '{cell}' could be {some(files)}. Give its whole path.")
-        if found.by_patient and labelled and files:
+        if row_files.by_patient and labelled and files:
             if side_header and not sides[line]:
                 raise InputError(
                     f"{where}: the side '{sheet.cells[side_header][line]}' is unclear. Write left or right."
@@ -75,8 +75,8 @@ def find_row_files(sheet: Sheet, labels: pd.Series, root: Path, images: list[str
         sure = next(iter(named), [])
     sure = sure or [h for h in headers if cells[h].map(image_suffix).astype(bool).mean() > 0.5]
     if header := only(sure, "image", sheet.path):
-        found = by_name(sheet, header, labels, root, images)
-        if found.files.empty:
+        row_files = by_name(sheet, header, labels, root, images)
+        if row_files.files.empty:
             raise UnrelatedSheetError(f"{sheet.path}: the column '{header}' names no image")
     else:
         ways = [by_name(sheet, header, labels, root, images) for tier in named for header in tier]
@@ -87,15 +87,15 @@ def find_row_files(sheet: Sheet, labels: pd.Series, root: Path, images: list[str
         if not ways:
             raise UnrelatedSheetError(f"{sheet.path}: found no header row with {EXPECTED}")
         # Rows for each knee whose id is a whole file name: left/12.png and right/12.png.
-        found = max(ways, key=lambda way: (len(way.images), way.by_patient and bool(sheet.side_column)))
-    unmatched = found.files.map(len) == 0
+        row_files = max(ways, key=lambda way: (len(way.images), way.by_patient and bool(sheet.side_column)))
+    unmatched = row_files.files.map(len) == 0
     beside = [image for image in images if (root / image).is_relative_to(sheet.path.parent)] or images
-    if unmatched.all() or (unmatched.mean() > 0.5 and len(found.images) < len(beside) / 2):
+    if unmatched.all() or (unmatched.mean() > 0.5 and len(row_files.images) < len(beside) / 2):
         raise UnrelatedSheetError(
-            f"{sheet.path}: most images in column '{found.header}' are not in or below the manifest's folder: "
-            f"{some(cells[found.header][unmatched.index[unmatched]], 3)}. The files are {some(images, 2) or 'none'}. "
-            "Move the manifest, or set data.columns.image.",
+            f"{sheet.path}: most images in column '{row_files.header}' are not in or below the manifest's folder: "
+            f"{some(cells[row_files.header][unmatched.index[unmatched]], 3)}. "
+            f"The files are {some(images, 2) or 'none'}. Move the manifest, or set data.columns.image.",
             may_hold_patients=bool(patients) or len(id_headers(headers)) > 0,
         )
-    check_unambiguous(sheet, found, labelled=bool((labels != "").any()))
-    return found
+    check_unambiguous(sheet, row_files, labelled=bool((labels != "").any()))
+    return row_files

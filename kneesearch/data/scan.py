@@ -112,7 +112,7 @@ def scan(paths: list[Path], warped: bool, progress: Progress) -> Scan:
     stored = cache_folder("audits") / f"{digest(VERSION, list(files), warped)}.json"
     if not stored.exists():
         write_json(stored, look(files, warped, progress))
-    found = read_json(stored)
-    facts = pd.DataFrame([found["facts"][key] for key in keys])
-    facts["negative"] = facts.pixels.isin(found["negatives"])
-    return Scan(facts, found["copies"], found["parts"], Polarity(**found["polarity"]))
+    contents = read_json(stored)
+    facts = pd.DataFrame([contents["facts"][key] for key in keys])
+    facts["negative"] = facts.pixels.isin(contents["negatives"])
+    return Scan(facts, contents["copies"], contents["parts"], Polarity(**contents["polarity"]))

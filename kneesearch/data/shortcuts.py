@@ -10,6 +10,8 @@ from kneesearch.data.regions import WHOLE
 from kneesearch.storage.files import cache_folder, digest, read_json, write_json
 
 FOLDS = 5
+TREES = 50
+"""Of the random forest with which a sweep scores a shortcut."""
 WORTH_TELLING = 0.1
 """The gain in balanced accuracy over chance from which a shortcut is reported."""
 
@@ -22,13 +24,13 @@ def measure(features: dict[str, list], labels: np.ndarray, groups: np.ndarray) -
     chance = 1 / len(counts)
     luck = 3 * np.sqrt(chance * (1 - chance) * (1 / counts).sum()) / len(counts)
     tree = DecisionTreeClassifier(max_depth=5, min_samples_leaf=3, class_weight="balanced", random_state=0)
-    found = []
+    results = []
     for name, values in features.items():
         guessed = cross_val_predict(tree, np.array(values), labels, groups=groups, cv=GroupKFold(FOLDS))
         accuracy = float((np.bincount(labels, guessed == labels) / counts).mean())
         if accuracy - chance > max(WORTH_TELLING, luck):
-            found.append({"feature": name, "balanced_accuracy": accuracy, "chance": chance})
-    return found
+            results.append({"feature": name, "balanced_accuracy": accuracy, "chance": chance})
+    return results
 
 
 def features_of(table: pd.DataFrame) -> dict[str, list]:

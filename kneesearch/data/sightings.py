@@ -36,8 +36,8 @@ def sight_all(images: pd.DataFrame, root: Path, all_of_them: bool, progress: Pro
     images = images.drop_duplicates("pixels").sort_values("pixels")
     if all_of_them:
         return look(images)
-    found = look(images.groupby(["width", "height"]).head(SAMPLE))
-    is_crop = images.pixels.map(lambda pixels: pixels not in found or found[pixels].is_crop)
+    sighted = look(images.groupby(["width", "height"]).head(SAMPLE))
+    is_crop = images.pixels.map(lambda pixels: pixels not in sighted or sighted[pixels].is_crop)
     only_crops = is_crop.groupby([images.width, images.height]).transform("all")
-    rest = images[~only_crops & ~images.pixels.isin(found)]
-    return found | look(rest) if len(rest) else found
+    rest = images[~only_crops & ~images.pixels.isin(sighted)]
+    return sighted | look(rest) if len(rest) else sighted

@@ -82,8 +82,8 @@ def download(url: str) -> Path:
             list(pool.map(bucket.download, targets, targets.values()))
 
     try:
-        for found, stored in bucket.objects(name if is_file and name.lower().endswith(".zip") else ""):
-            objects[found] = stored.size, stored.etag
+        for key, stored in bucket.objects(name if is_file and name.lower().endswith(".zip") else ""):
+            objects[key] = stored.size, stored.etag
             check_count(len(objects), url)
         if not objects:
             raise InputError(f"{url}: there is nothing under this prefix")

@@ -84,7 +84,7 @@ class KeypointIndex:
             return keypoints(cv2.resize(thumbnails[image], shape[::-1], interpolation=cv2.INTER_AREA), most)
 
         self.starts = np.zeros(count + 1, int)
-        sample = np.concatenate([found[1] for found in pool.map(describe, self.views[:: 1 + count // 200])])
+        sample = np.concatenate([each[1] for each in pool.map(describe, self.views[:: 1 + count // 200])])
         if len(sample) < DIMENSIONS:
             return
         compress = Compressor(sample)

@@ -5,11 +5,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from kneesearch.data.shortcuts import features_of
+from kneesearch.data.shortcuts import TREES, features_of
 from kneesearch.planning.plan import Plan
 from kneesearch.records.outputs import fitted_rule, prediction_table
 
-TREES = 50
 SURE = 0.99
 """A forest gives many classes no vote at all, which no temperature could calibrate."""
 
@@ -35,8 +34,8 @@ def forest_answers(plan: Plan, values: np.ndarray, seed: int, fold: int) -> tupl
 
 def shortcut_predictions(plan: Plan, names: pd.DataFrame) -> pd.DataFrame | None:
     """A table of predictions in which each shortcut is a variant, or None if the audit has found none."""
-    found = [shortcut["feature"] for shortcut in plan.dataset.audit.findings["shortcuts"]]
-    features = {name: values for name, values in features_of(plan.dataset.table).items() if name in found}
+    flagged = [shortcut["feature"] for shortcut in plan.dataset.audit.findings["shortcuts"]]
+    features = {name: values for name, values in features_of(plan.dataset.table).items() if name in flagged}
     tables = []
     for feature, seed, fold in product(features, plan.seeds, plan.folds):
         name, tested = row_name(feature, plan.design.names), names.iloc[plan.dataset.folds[fold]["test"]]

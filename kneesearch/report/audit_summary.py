@@ -35,23 +35,23 @@ def large_loss(audit: dict[str, Any]) -> list[str]:
 
 def audit_warnings(audit: dict[str, Any]) -> list[str]:
     """What a reader must know of the data before trusting any score."""
-    found = large_loss(audit)
+    texts = large_loss(audit)
     if audit["synthetic"]:
-        found.append("Synthetic data: these images are generated phantoms, and say nothing about real knees.")
+        texts.append("Synthetic data: these images are generated phantoms, and say nothing about real knees.")
     if unknown := audit["images_without_patient"]:
-        found.append(
+        texts.append(
             f"The patient is not known for {counted(unknown, 'image')}. Each such image, with its copies, counts as "
             "one patient, so two images of one person may lie in different splits."
         )
     if disputed := audit["disputed_test_labels"]:
-        found.append(f"The test set keeps {counted(disputed, 'image')} for which a copy has another label.")
+        texts.append(f"The test set keeps {counted(disputed, 'image')} for which a copy has another label.")
     if shortcuts := audit["shortcuts"]:
         scores = listed(f"{each['balanced_accuracy']:.2f} from {each['feature']} alone" for each in shortcuts)
-        found.append(
+        texts.append(
             f"Shortcut: the class can be guessed without seeing any bone. The balanced accuracy is {scores}, where "
             f"chance gives {shortcuts[0]['chance']:.2f}. A model may learn this in place of the anatomy."
         )
-    return found
+    return texts
 
 
 def has_rows_for_knees(audit: dict[str, Any]) -> bool:
@@ -64,17 +64,17 @@ def framing_sentences(audit: dict[str, Any]) -> list[str]:
     """What was done to whole films. There is nothing to say of a set of crops."""
     if not (cropped := audit.get("cropped")):
         return []
-    found = [f"The detector found {counted(cropped['knees'], 'knee')} in {counted(cropped['films'], 'whole film')}."]
+    texts = [f"The detector found {counted(cropped['knees'], 'knee')} in {counted(cropped['films'], 'whole film')}."]
     if corrected := cropped["corrected_films"]:
-        found.append(f"In {corrected:,} of these films, the knees' positions come from your file of knees.")
+        texts.append(f"In {corrected:,} of these films, the knees' positions come from your file of knees.")
     if has_rows_for_knees(audit):
-        found.append("Where each knee of a film has its own label, each knee counts as one image.")
+        texts.append("Where each knee of a film has its own label, each knee counts as one image.")
     if pairs := cropped["cases_of_two_knees"]:
-        found.append(
+        texts.append(
             f"In {counted(pairs, 'film')}, two knees share one label. Such a film counts as one image, and its "
             "probabilities are the mean of its two knees."
         )
-    return found
+    return texts
 
 
 def audit_table(summary: dict[str, Any]) -> Table:
@@ -96,16 +96,16 @@ def audit_table(summary: dict[str, Any]) -> Table:
     return Table("The data audit.", ["finding", "count"], [[name, count(value)] for name, value in counts.items()])
 
 
-def describe_data(found: "Audit", splits: str = "") -> list[str]:
+def describe_data(audited: "Audit", splits: str = "") -> list[str]:
     """The lines with which `init` and a sweep begin. They name files, so they are only ever printed."""
-    audit = found.summary()
+    audit = audited.summary()
     loss = large_loss(audit)
     return [
         *loss,
         f"{'Synthetic data' if audit['synthetic'] else 'Data'}: {audit['kept']:,} images of "
         f"{audit['kept_patients']:,} patients{splits}; classes {', '.join(audit['classes'])}",
         *(f"Left out: {counted(amount, 'image')} ({reason})" for reason, amount in audit["exclusions"].items()),
-        *found.conclusions,
+        *audited.conclusions,
         *framing_sentences(audit),
         *audit["notes"],
         *audit_warnings(audit | {"synthetic": False})[len(loss) :],

@@ -95,23 +95,23 @@ def contents_of(report: Report, figures: dict[str, Drawing], cases: list[Case]) 
         for title, names in (TUNING_SECTIONS if isinstance(report, TuningReport) else SECTIONS).items()
     ]
     sections = [section for section in sections if section.figures or section.tables]
-    labels = {}
+    labels: dict[str, str] = {}
     for word, names in (
         ("Figure", [*forests, *(name for section in sections for name in section.figures)]),
         ("Table", [name for section in sections for name in section.tables]),
     ):
         labels |= {name: f"{word} {index}" for index, name in enumerate(names, 1)}
-    found = warnings(report)
+    cautions = warnings(report)
     if isinstance(report, TuningReport):
         state = report.notes[0]
-        found.remove(state)
-        return Contents(report, subtitle(report), state, {}, found, sections, labels, [])
+        cautions.remove(state)
+        return Contents(report, subtitle(report), state, {}, cautions, sections, labels, [])
     return Contents(
         report,
         subtitle(report),
         summary(report),
         forests,
-        found,
+        cautions,
         sections,
         labels,
         cases,

@@ -1,7 +1,5 @@
 """How much of the score needs no knee, in plain sentences and as a table."""
 
-from typing import TypeVar
-
 from kneesearch.errors import some
 from kneesearch.report.audit_summary import audit_warnings
 from kneesearch.report.kinds import EvaluationReport, SweepReport, TestedReport, TuningReport
@@ -16,10 +14,9 @@ from kneesearch.words import sentences
 MOST_NAMED = 12
 ANSWERS = {"helps": "yes", "hurts": "no, worse", "descriptive": "not tested"}
 Controlled = EvaluationReport | SweepReport
-Tested = TypeVar("Tested", bound=TestedReport)
 
 
-def without_control(report: Tested) -> Tested:
+def without_control(report: TestedReport) -> TestedReport:
     """The control is meant to learn nothing, so that is no reason for a warning."""
     return report.model_copy(update={"variants": [each for each in report.variants if each.name != HIDDEN_KNEE]})
 
@@ -66,14 +63,14 @@ def share_without_knee(hidden: VariantResult, main: VariantResult, report: Contr
 
 def control_sentences(report: Controlled) -> list[str]:
     controls, results = report.controls, {variant.name: variant for variant in report.variants}
-    found = [
+    texts = [
         f"Shortcut: from {shortcut.name}, without seeing any bone, {scored(shortcut, report)} on the same test "
         f"patients. {who_beats(shortcut.name, 'this shortcut', report)}"
         for shortcut in controls.shortcuts
     ]
     if controls.main:
         hidden, main = results[HIDDEN_KNEE], results[controls.main]
-        found.append(
+        texts.append(
             sentences(
                 f"With the knee hidden, {scored(hidden, report)}.",
                 f"With the knee, {main.name} reaches {number(main.metrics[report.metric].mean).typeset}.",
@@ -81,14 +78,14 @@ def control_sentences(report: Controlled) -> list[str]:
                 who_beats(hidden.name, "this control", report),
             )
         )
-    return found
+    return texts
 
 
 def data_warnings(report: Controlled | TuningReport) -> list[str]:
     """The audit's warnings. A shortcut's test score takes the place of the audit's own estimate."""
     if isinstance(report, TuningReport):
         return audit_warnings(report.audit)
-    audit = report.audit | ({"shortcuts": []} if report.controls.shortcuts else {})
+    audit = {**report.audit, "shortcuts": []} if report.controls.shortcuts else report.audit
     return audit_warnings(audit) + control_sentences(report)
 
 

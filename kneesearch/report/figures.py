@@ -57,7 +57,7 @@ def roc_and_calibration(predictions: Predictions, highlights: Highlights) -> Plo
 
 def make_plots(report: Report, predictions: Predictions | None, highlights: Highlights) -> dict[str, Plot]:
     """By file name. Call this, and save them, under `plotting.STYLE`."""
-    plots = {}
+    plots: dict[str, Plot] = {}
     if not isinstance(report, TuningReport):
         plots |= forests(report)
         if predictions and report.has_probabilities:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kneesearch.records.shortcuts import TREES
+from kneesearch.data.shortcuts import TREES
 from kneesearch.report.audit_summary import has_rows_for_knees
 from kneesearch.report.kinds import EvaluationReport, SweepReport
 from kneesearch.spec.data import Data

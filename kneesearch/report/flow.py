@@ -47,19 +47,19 @@ def flow(report: EvaluationReport | SweepReport | TuningReport) -> Plot:
     axes, audit = figure.add_axes((0, 0, 1, 1)), report.audit
     axes.set_axis_off()
     excluded, middle = sum(audit["exclusions"].values()), WIDTH / 2 - BOX - SPACE
-    found = box(axes, middle, 0.25, f"Images found\n{counted(audit['kept'] + excluded, 'image')}")
+    first_box = box(axes, middle, 0.25, f"Images found\n{counted(audit['kept'] + excluded, 'image')}")
     reasons = [wrapped(f"{reason}: {amount:,}", 60) for reason, amount in audit["exclusions"].items()]
     text = "\n".join([f"Excluded: {counted(excluded, 'image')}", *reasons])
-    y = box(axes, WIDTH / 2 + (BOX + SPACE) / 2, found, text, 2 * BOX + SPACE)
-    arrow(axes, (middle, (found + y) / 2), (WIDTH / 2 - BOX / 2, (found + y) / 2))
-    arrow(axes, (middle, found), (middle, y))
+    y = box(axes, WIDTH / 2 + (BOX + SPACE) / 2, first_box, text, 2 * BOX + SPACE)
+    arrow(axes, (middle, (first_box + y) / 2), (WIDTH / 2 - BOX / 2, (first_box + y) / 2))
+    arrow(axes, (middle, first_box), (middle, y))
     if not isinstance(report, EvaluationReport):
         y = box(
             axes, middle, y, sized("Included", audit["kept"], sum(part.patients for part in report.splits.values()))
         )
-        places = [middle + (BOX + SPACE) * index for index in range(len(sets(report)))]
-        axes.plot([middle, middle, places[-1]], [y, y + ARROW / 2, y + ARROW / 2], color=INK, linewidth=1)
-        for middle, text in zip(places, sets(report), strict=True):
+        centres = [middle + (BOX + SPACE) * index for index in range(len(sets(report)))]
+        axes.plot([middle, middle, centres[-1]], [y, y + ARROW / 2, y + ARROW / 2], color=INK, linewidth=1)
+        for middle, text in zip(centres, sets(report), strict=True):
             arrow(axes, (middle, y + ARROW / 2), (middle, y + 1.5 * ARROW))
             bottom = box(axes, middle, y + 1.5 * ARROW, text)
         arrow(axes, (middle, bottom), (middle, y := bottom + ARROW))

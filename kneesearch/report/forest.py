@@ -53,17 +53,17 @@ def row_of(change: str, contrast: ContrastResult) -> Row:
 def pages(report: TestedReport) -> list[list[Row]]:
     """Each kind of contrast has a heading, which a new page repeats."""
     headed = any(contrast.kind != "pair" for contrast in report.contrasts)
-    found: list[list[Row]] = [[]]
+    by_page: list[list[Row]] = [[]]
     kind = ""
     for change, contrast in named_contrasts(report):
         row, heading = row_of(change, contrast), Row(KINDS[contrast.kind])
-        if sum(each.height for each in (*found[-1], heading, row)) > TALLEST:
-            found.append([])
-        if headed and (contrast.kind != kind or not found[-1]):
-            found[-1].append(heading)
-        found[-1].append(row)
+        if sum(each.height for each in (*by_page[-1], heading, row)) > TALLEST:
+            by_page.append([])
+        if headed and (contrast.kind != kind or not by_page[-1]):
+            by_page[-1].append(heading)
+        by_page[-1].append(row)
         kind = contrast.kind
-    return found
+    return by_page
 
 
 def draw_margin(axes: Axes, results: Results) -> str:

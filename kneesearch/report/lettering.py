@@ -21,7 +21,8 @@ def lacking_in(font_file: str, characters: set[str]) -> set[str]:
 
 def font_settings(text: str) -> dict[str, Any]:
     """Matplotlib's settings that add this machine's fonts for any letters that its own font lacks."""
-    lacking, families = lacking_in(font_manager.findfont(FONT), set(filter(str.isprintable, set(text)))), []
+    lacking = lacking_in(font_manager.findfont(FONT), set(filter(str.isprintable, set(text))))
+    families: list[str] = []
     upright = (font for font in font_manager.fontManager.ttflist if font.style == "normal" and font.weight == 400)
     for font in sorted(upright, key=lambda font: ("Sans" not in font.name, font.name)):
         if lacking and PLACEHOLDER_FONT not in font.name and (rest := lacking_in(font.fname, lacking)) != lacking:

@@ -42,57 +42,57 @@ def coverage(results: Results) -> str:
 def tuning_limits(tuning: Tuning | None) -> list[str]:
     if tuning is None:
         return ["No setting was tuned. With other settings, such as another learning rate, the results may differ."]
-    found = []
+    texts = []
     if len(tuning.trials) > 1:
-        found.append(
+        texts.append(
             f"The variants had different numbers of tuning trials ({trial_counts(tuning)}). This may favour those "
             "that had more."
         )
     if tuning.shared:
-        found.append("The other variants use the settings that were tuned for the full model. This may favour it.")
+        texts.append("The other variants use the settings that were tuned for the full model. This may favour it.")
     if not tuning.per_seed:
-        return [*found, CHOSEN_ONCE]
+        return [*texts, CHOSEN_ONCE]
     return [
-        *found,
+        *texts,
         "Each seed had its own search, so the confidence intervals include the effect of chance in tuning. A larger "
         "search might give other results. The recommended settings were not tested separately.",
     ]
 
 
 def sweep_limits(report: SweepReport) -> list[str]:
-    found, ablation = tuning_limits(report.tuning), report.spec["ablation"]
+    texts, ablation = tuning_limits(report.tuning), report.spec["ablation"]
     if (ablation["design"] or ["ladder"]) == ["ladder"] and len(report.components) > 1 and not ablation["variants"]:
-        found.append(
+        texts.append(
             "The components were added in one fixed order. In another order, a component might have a different "
             "effect. A factorial design tests all combinations."
         )
     if not report.audit["searched_warped_copies"]:
-        found.append("The data was not searched for rotated or cropped copies of an image.")
+        texts.append("The data was not searched for rotated or cropped copies of an image.")
     if report.look > 1:
-        found.append("Some of these test images were already scored for an earlier version of this study.")
+        texts.append("Some of these test images were already scored for an earlier version of this study.")
     elif report.looks > 1:
-        found.append("Some of these test images were scored again later, for another version of this study.")
-    return [*found, OTHER_SCORES]
+        texts.append("Some of these test images were scored again later, for another version of this study.")
+    return [*texts, OTHER_SCORES]
 
 
 def limits(report: TestedReport) -> list[str]:
-    found, verdicts = [coverage(report)], {contrast.verdict for contrast in report.contrasts}
+    texts, verdicts = [coverage(report)], {contrast.verdict for contrast in report.contrasts}
     if "inconclusive" in verdicts:
-        found.append(
+        texts.append(
             'The verdict "inconclusive" means that the study was too small to give an answer. It does not show that '
             "a change has no effect."
         )
     if report.method == 1 and any(contrast.seeds in (3, 4) for contrast in report.contrasts):
-        found.append(
+        texts.append(
             "This study uses the statistical test of kneesearch 0.1.0. With three or four seeds, that test gave up to "
             "7% false positive results in simulations, where 5% were intended."
         )
     if isinstance(report, SweepReport):
-        return found + sweep_limits(report)
+        return texts + sweep_limits(report)
     if isinstance(report, EvaluationReport):
-        return [*found, "The verdicts are about these trained models, with the settings that they have.", OTHER_SCORES]
+        return [*texts, "The verdicts are about these trained models, with the settings that they have.", OTHER_SCORES]
     return [
-        *found,
+        *texts,
         "This report was made from files of predictions. It cannot check how the data was split, how the models were "
         "tuned, or whether the test images were used before.",
     ]

@@ -40,16 +40,16 @@ def chance_warning(results: Results) -> str:
 
 def rare_class_warning(results: Results) -> str:
     called = {variant.name: np.sum(variant.confusion, 0) for variant in results.variants}
-    found = []
+    texts = []
     for index, (label, images) in enumerate(zip(results.classes, results.test_class_counts, strict=True)):
         rarely = [name for name, counts in called.items() if counts[index] < RARELY * images]
         if rarely and images >= LEAST_IMAGES_OF_A_CLASS:
-            found.append(f"class '{label}' ({counted(images, 'test image')}) for {named(rarely, len(called))}")
-    if not found:
+            texts.append(f"class '{label}' ({counted(images, 'test image')}) for {named(rarely, len(called))}")
+    if not texts:
         return ""
     return (
         f"Some classes are almost never predicted, so nearly all of their images are classified wrongly: "
-        f"{'; '.join(found)}."
+        f"{'; '.join(texts)}."
     )
 
 
@@ -72,24 +72,26 @@ def edge_warning(report: SweepReport | TuningReport) -> str:
             at_edge[key].append(variant.name)
     if not at_edge:
         return ""
-    found = "; ".join(f"{key} for {named(names, len(report.variants))}" for key, names in sorted(at_edge.items()))
-    warning = f"Tuning chose a value near the end of its search range, so a better value may lie outside it: {found}."
+    settings = "; ".join(f"{key} for {named(names, len(report.variants))}" for key, names in sorted(at_edge.items()))
+    warning = (
+        f"Tuning chose a value near the end of its search range, so a better value may lie outside it: {settings}."
+    )
     if isinstance(report, SweepReport):
         warning += " You can widen the range, but new verdicts on the same test images would be exploratory."
     return warning
 
 
 def warnings(report: Report) -> list[str]:
-    found = [] if isinstance(report, ComparisonReport) else data_warnings(report)
+    texts = [] if isinstance(report, ComparisonReport) else data_warnings(report)
     if report.exploratory:
-        found.append(
+        texts.append(
             f"All verdicts are exploratory, because {listed(report.exploratory)}. An exploratory verdict can suggest "
             "an effect, but cannot confirm it."
         )
     if not isinstance(report, TuningReport):
-        found += [chance_warning(studied := without_control(report)), rare_class_warning(studied)]
+        texts += [chance_warning(studied := without_control(report)), rare_class_warning(studied)]
     if isinstance(report, ComparisonReport | EvaluationReport):  # A sweep has a note on its missing runs.
-        found.append(unpaired_warning(report))
+        texts.append(unpaired_warning(report))
     else:
-        found.append(edge_warning(report))
-    return list(dict.fromkeys(filter(None, found + report.notes)))
+        texts.append(edge_warning(report))
+    return list(dict.fromkeys(filter(None, texts + report.notes)))

@@ -54,8 +54,8 @@ def seen_from(spec: Path, name: str) -> str:
     return os.path.relpath(file.resolve(), spec.resolve().parent) if file.exists() else name
 
 
-def write_starter_spec(found: Audit, data: Data, path: Path) -> None:
-    summary, kept = found.summary(), found.kept
+def write_starter_spec(audited: Audit, data: Data, path: Path) -> None:
+    summary, kept = audited.summary(), audited.kept
     counts = {name: int((kept.label == name).sum()) for name in summary["classes"]}
     given = data.model_dump(mode="json", exclude_defaults=True, exclude={"path", "classes"})
     given |= {key: seen_from(path, given[key]) for key in FILE_KEYS if isinstance(given.get(key), str)}
@@ -71,7 +71,7 @@ def write_starter_spec(found: Audit, data: Data, path: Path) -> None:
             classes=data.classes or summary["classes"],
             given=given,
             side=usual_width(kept),
-            films=bool(found.films.framing and found.films.framing.images == "films"),
+            films=bool(audited.films.framing and audited.films.framing.images == "films"),
             split_given=bool((kept.split != "").any()),
             folds=suggested_folds(kept, data),
             unbalanced=max(counts.values()) >= UNBALANCED * min(counts.values()),

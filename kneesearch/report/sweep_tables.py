@@ -93,14 +93,14 @@ def setting_cells(values: list[Any]) -> list[str]:
 
 
 def recommended_settings(report: SweepReport | TuningReport) -> Table:
-    found = [(v.name, fold, chosen) for v in report.described for fold, chosen in enumerate(v.chosen) if chosen]
-    columns: dict[str, list[str]] = {"variant": [name for name, _, _ in found]}
+    choices = [(v.name, fold, chosen) for v in report.described for fold, chosen in enumerate(v.chosen) if chosen]
+    columns: dict[str, list[str]] = {"variant": [name for name, _, _ in choices]}
     if report.folds > 1:
-        columns["fold"] = [count(fold) for _, fold, _ in found]
+        columns["fold"] = [count(fold) for _, fold, _ in choices]
     if len(report.tuned_keys) > MOST_SETTING_COLUMNS:
-        columns["settings"] = [settings_text(chosen) for _, _, chosen in found]
+        columns["settings"] = [settings_text(chosen) for _, _, chosen in choices]
     else:
-        columns |= {key: setting_cells([chosen.get(key) for _, _, chosen in found]) for key in report.tuned_keys}
+        columns |= {key: setting_cells([chosen.get(key) for _, _, chosen in choices]) for key in report.tuned_keys}
     title, caption = "Chosen settings", "These are the settings of the best trial. All seeds used them."
     if report.tuning and report.tuning.per_seed:
         title, caption = (

@@ -44,11 +44,11 @@ def contrasts(report: TestedReport, kind: str = "pair") -> Table:
     rows = []
     for change, contrast in named:
         names = {"change": capitalised(change), "variant": contrast.variant, "reference": contrast.reference}
-        found = [
+        p_values = [
             p_value(p) if is_tested(contrast) else NOT_TESTED for p in (contrast.p_adjusted, contrast.p_equivalence)
         ]
         rows.append(
-            [*(names[label] for label in labels), *difference(contrast), *found[: len(tests)], contrast.verdict]
+            [*(names[label] for label in labels), *difference(contrast), *p_values[: len(tests)], contrast.verdict]
         )
     bold = {(row, len(labels)) for row, (_, contrast) in enumerate(named) if supported(contrast)}
     caption = sentences(

@@ -191,20 +191,20 @@ def value_text(value: Any) -> str:
 
 def phrase(key: str, value: Any, family: str) -> str:
     """A setting with its value, as in "a learning rate of 0.003". It is empty for what is switched off."""
-    found = term(key, family)
+    known = term(key, family)
     if isinstance(value, list | dict):
         if not value:
             return ""
-    elif value in found.special:
-        return found.special[value]
+    elif value in known.special:
+        return known.special[value]
     if isinstance(value, bool):
-        return found.wording or found.noun if value else ""
-    if not found.wording:
-        return f"{found.noun} set to {value_text(value)}"
+        return known.wording or known.noun if value else ""
+    if not known.wording:
+        return f"{known.noun} set to {value_text(value)}"
     if key == "model.weights":  # The folders are no part of a paper.
         value = PureWindowsPath(value).name
     text = listed(map(value_text, value)) if isinstance(value, list) else value_text(value)
-    return found.wording.format(text, share=percent(value) if isinstance(value, int | float) else "")
+    return known.wording.format(text, share=percent(value) if isinstance(value, int | float) else "")
 
 
 def stated(key: str, value: Any, family: str) -> str:

@@ -91,12 +91,13 @@ def claim(change: str, contrast: ContrastResult, results: Results) -> str:
 def estimate(contrast: ContrastResult, results: Results) -> str:
     """The numbers that `claim` lacks. Its size has no sign, so then the interval has none."""
     if contrast.verdict in ("helps", "hurts", "negligible"):
-        return f"{level(results)} {span(*sorted(map(abs, (contrast.ci_low, contrast.ci_high))))}"
-    found = f"difference {number(contrast.difference, '+.3f').typeset}"
+        low, high = sorted(map(abs, (contrast.ci_low, contrast.ci_high)))
+        return f"{level(results)} {span(low, high)}"
+    text = f"difference {number(contrast.difference, '+.3f').typeset}"
     if absent(contrast.ci_low):
-        return found
+        return text
     over = " over patients only" if contrast.patients_only else ""
-    return f"{found}, {level(results)} {interval(contrast).typeset}{over}"
+    return f"{text}, {level(results)} {interval(contrast).typeset}{over}"
 
 
 def own_p(contrast: ContrastResult, results: Results) -> str:

@@ -55,9 +55,9 @@ class Design:
         """Which of the studied components are on, of those that these settings have."""
         values = settings.flat()
         known = switches(values["model.family"])
-        found = {name: known.get(name, (f"model.{name}", False, True)) for name in self.components}
+        by_name = {name: known.get(name, (f"model.{name}", False, True)) for name in self.components}
         own = {name: name in settings.plug_ins() for name in self.components if ":" in name}
-        return {name: values[key] == on for name, (key, _, on) in found.items() if key in values} | own
+        return {name: values[key] == on for name, (key, _, on) in by_name.items() if key in values} | own
 
 
 def main_variant(reference: str | None, variants: list[str]) -> str:

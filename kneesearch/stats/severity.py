@@ -39,7 +39,7 @@ def by_severity(names: Iterable[str]) -> list[str] | None:
     names = list(names)
     keys = [label_key(name) for name in names]
     numbers = [re.findall(r"\d+", key) for key in keys]
-    candidates = [[int(found[0]) if len(found) == 1 else None for found in numbers]]
+    candidates = [[int(digits[0]) if len(digits) == 1 else None for digits in numbers]]
     candidates += [[scale.get(key) for key in keys] for scale in SCALES]
     for ranks in candidates:
         if None not in ranks and len(set(ranks)) == len(names):
@@ -54,7 +54,7 @@ def kl_grades(names: list[str]) -> list[int | None]:
     numbers = [re.findall(r"\d+", key) for key in keys]
     if is_kl:
         return [SCALES[0][key] for key in keys]
-    return [int(found[0]) if len(found) == 1 else None for found in numbers]
+    return [int(digits[0]) if len(digits) == 1 else None for digits in numbers]
 
 
 def match_scale(labels: list[str], classes: list[str]) -> dict[str, str]:
@@ -71,9 +71,9 @@ def match_scale(labels: list[str], classes: list[str]) -> dict[str, str]:
         return grade == class_grade and (not one or not other or one == other or {one, other} == {"mild", "minimal"})
 
     graded = list(zip(classes, kl_grades(classes), strict=True))
-    found = {
+    pairs = {
         label: [name for name, class_grade in graded if agree(label, grade, name, class_grade)]
         for label, grade in zip(labels, kl_grades(labels), strict=True)
     }
-    matched = {label: names[0] for label, names in found.items() if len(names) == 1}
+    matched = {label: names[0] for label, names in pairs.items() if len(names) == 1}
     return matched if len(set(matched.values())) == len(labels) else {}

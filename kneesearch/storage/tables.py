@@ -46,14 +46,14 @@ def read_table(path: Path, is_header: IsHeader, expected: str, numbers: str = "$
     try:
         with warnings.catch_warnings(action="error", category=ParserWarning):  # It warns where it drops cells.
             is_book = path.suffix.lower() in (".xlsx", ".xlsm")
-            found = sheets(path, is_header) if is_book else delimited(path, is_header, numbers)
+            parts = sheets(path, is_header) if is_book else delimited(path, is_header, numbers)
     except (csv.Error, ParserError, ParserWarning, zipfile.BadZipFile, KeyError, OSError) as error:
         raise InputError(f"{path}: the file is not readable as a table: {str(error).strip()}") from None
-    if not found:
+    if not parts:
         raise NoHeaderError(f"{path}: found no header row with {expected}")
-    if len(found) > 1:
-        raise InputError(f"{path}: {len(found)} sheets have {expected}. Keep one, or save it as CSV.")
-    header, cells = found[0]
+    if len(parts) > 1:
+        raise InputError(f"{path}: {len(parts)} sheets have {expected}. Keep one, or save it as CSV.")
+    header, cells = parts[0]
     keys = [" ".join(name.casefold().split()) for name in header if name]
     if len(set(keys)) < len(keys):
         raise InputError(f"{path}: the column '{max(keys, key=keys.count)}' appears twice")
@@ -81,13 +81,13 @@ def delimited(path: Path, is_header: IsHeader, numbers: str) -> list[tuple[list[
         for row in islice(rows, HEADER_WITHIN_ROWS):
             if is_header(header := [cell.strip() for cell in row]):
                 numeric = [index for index, name in enumerate(header) if re.match(numbers, name)]
-                places = range(len(header) + 1)  # One more, for a separator at the end of each row.
+                positions = range(len(header) + 1)  # One more, for a separator at the end of each row.
                 cells = pd.read_csv(
                     stream,
                     sep=separator,
-                    names=places,
+                    names=positions,
                     index_col=False,
-                    dtype={index: object for index in places if index not in numeric},
+                    dtype={index: object for index in positions if index not in numeric},
                     keep_default_na=False,
                     na_values={index: [""] for index in numeric},
                     skipinitialspace=True,
@@ -105,15 +105,15 @@ def delimited(path: Path, is_header: IsHeader, numbers: str) -> list[tuple[list[
 
 
 def sheets(path: Path, is_header: IsHeader) -> list[tuple[list[str], pd.DataFrame]]:
-    found = []
+    tables = []
     book = pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl")
     for sheet in book.values():
         sheet.index += 1
         for line, row in sheet.head(HEADER_WITHIN_ROWS).iterrows():
             if is_header(header := [cell.strip() for cell in row]):
-                found.append((header, sheet.loc[line + 1 :]))
+                tables.append((header, sheet.loc[line + 1 :]))
                 break
-    return found
+    return tables
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

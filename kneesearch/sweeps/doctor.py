@@ -114,12 +114,12 @@ def of_devices() -> Findings:
     with small_task(np.stack([phantoms.draw(grade, rng)[::2, ::2] for grade in labels.tolist()]), labels) as task:
         for (place, device), (family, model) in product(devices.items(), MODELS.items()):
             with torch.cuda.device(device.index if device.type == "cuda" else -1):
-                found = self_test(model, task, device)
+                tested = self_test(model, task, device)
             advice = " Until that is mended, set resources.gpus to 0." if device.type == "cuda" else ""
-            if found.error:
-                yield Finding("problem", f"{family} fails on {place}: {first_line(found.error)}{advice}")
+            if tested.error:
+                yield Finding("problem", f"{family} fails on {place}: {first_line(tested.error)}{advice}")
             elif wrong := [
-                f"{name} by {found.differences[name]:.2g} (limit {LIMITS[name]:g})" for name in found.too_large
+                f"{name} by {tested.differences[name]:.2g} (limit {LIMITS[name]:g})" for name in tested.too_large
             ]:
                 yield Finding(
                     "problem",
@@ -128,8 +128,8 @@ def of_devices() -> Findings:
             else:
                 yield Finding(
                     "ok",
-                    f"{family} trains (in {found.precision}), scores and explains on {place}. Its probabilities are "
-                    f"within {found.differences['probabilities']:.0e} of those of plain PyTorch on the CPU.",
+                    f"{family} trains (in {tested.precision}), scores and explains on {place}. Its probabilities are "
+                    f"within {tested.differences['probabilities']:.0e} of those of plain PyTorch on the CPU.",
                 )
 
 

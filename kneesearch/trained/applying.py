@@ -19,18 +19,18 @@ from kneesearch.trained.model import Model
 
 def find_images(sources: list[str]) -> dict[str, Path]:
     """By name: a file's as it was given, and that of a file in a lone folder relative to that folder."""
-    found = {}
+    by_name = {}
     for source in sources:
         path = local_path(source, "images")
         if path.suffix.lower() in SUFFIXES and path.is_file():
             raise InputError(f"{source}: name images or their folder, not a sheet")
         if path.is_file():
-            found[source] = path
+            by_name[source] = path
         elif names := walk(path)[0]:
-            found |= {f"{source.rstrip('/')}/{name}" if sources[1:] else name: path / name for name in names}
+            by_name |= {f"{source.rstrip('/')}/{name}" if sources[1:] else name: path / name for name in names}
         else:
             raise InputError(f"{source} holds no PNG, JPEG, TIFF, BMP or DICOM images")
-    return found
+    return by_name
 
 
 class NewImages:

@@ -94,16 +94,16 @@ def predict_cells(sweep: Finished, cases: pd.DataFrame, root: Path, progress: Pr
     return pd.concat(tables)[["variant", "seed", *images, *answers]]
 
 
-def look_of_evaluation(found: Catalogue, images: pd.DataFrame) -> Look:
+def look_of_evaluation(catalogue: Catalogue, images: pd.DataFrame) -> Look:
     """The models stand in it by their records, so renaming a variant asks nothing new."""
-    models = {name: key_of(found.select(name)) for name in found.variants}
+    models = {name: key_of(catalogue.select(name)) for name in catalogue.variants}
     contrasts = sorted(
-        sorted((models.get(name, name), w) for name, w in each.weights.items()) for each in found.analysis.contrasts
+        sorted((models.get(name, name), w) for name, w in each.weights.items()) for each in catalogue.analysis.contrasts
     )
-    analysis = asdict(found.analysis) | {"contrasts": contrasts, "endpoints": None, "subgroups": None}
+    analysis = asdict(catalogue.analysis) | {"contrasts": contrasts, "endpoints": None, "subgroups": None}
     labels = sorted(zip(images.pixels, images.label, strict=True))
     crops = sorted([each.knee.x, each.knee.y, each.knee.size] for own in images.regions for each in own if each.knee)
-    return Look.at(images.pixels, digest(sorted(models.values()), analysis, bool(found.rules), labels, crops))
+    return Look.at(images.pixels, digest(sorted(models.values()), analysis, bool(catalogue.rules), labels, crops))
 
 
 def audit_as_model(data: Data, framing: Framing | None, progress: Progress) -> Audit:
@@ -118,12 +118,12 @@ def audit_as_model(data: Data, framing: Framing | None, progress: Progress) -> A
 
 def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, progress: Progress) -> EvaluationReport:
     """Write predictions.csv, exclusions.csv and a report into `out`. Returns the content of report.json."""
-    found = sweep.catalogue
+    catalogue = sweep.catalogue
     if out.is_dir() and any(out.iterdir()) and not (out / MARKER).exists():
         raise InputError(f"--out {out}: this folder holds other files. Name an empty folder, or an earlier evaluation.")
-    if list(data.classes or ()) != found.classes:
-        raise InputError(f"data.classes must list the sweep's classes, in this order: {', '.join(found.classes)}")
-    other = audit_as_model(data, found.framing, progress)
+    if list(data.classes or ()) != catalogue.classes:
+        raise InputError(f"data.classes must list the sweep's classes, in this order: {', '.join(catalogue.classes)}")
+    other = audit_as_model(data, catalogue.framing, progress)
     check_readable(other, data.path)
     if other.kept.empty:
         raise InputError(f"{data.path}: every image is left out: {some(sorted(set(other.table.excluded)))}")
@@ -137,7 +137,7 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
     kept = other.kept[~met.seen].reset_index(drop=True)
     again = int((met.tested & ~met.seen).sum())
     reasons = [f"{again:,} of these images, or their patients, are in the sweep's own test set"] if again else []
-    look = look_of_evaluation(found, kept)
+    look = look_of_evaluation(catalogue, kept)
     if count_looks(sweep.storage, look)[0] > 1 and not again:
         reasons.append("some of these images were scored before, with other models, labels or images")
     for reason in reasons:
@@ -149,11 +149,13 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
     table = predict_cells(sweep, kept, other.listing.root, progress)
 
     rows = [table.assign(split="test")]
-    if not any(cell.fold for cell in found.cells):  # The endpoints keep the thresholds of the sweep's validation data.
+    if not any(
+        cell.fold for cell in catalogue.cells
+    ):  # The endpoints keep the thresholds of the sweep's validation data.
         rows.append(read_own_csv(sweep.path(VALIDATION)).assign(split="val"))
-    predictions = load_predictions(pd.concat(rows).astype({"seed": str}), found.ordered)
-    analysis = replace(found.analysis, subgroups=[], folds_are_sites=False, exploratory=reasons)
-    results, design = analyse(predictions, analysis), design_of(found.spec)
+    predictions = load_predictions(pd.concat(rows).astype({"seed": str}), catalogue.ordered)
+    analysis = replace(catalogue.analysis, subgroups=[], folds_are_sites=False, exploratory=reasons)
+    results, design = analyse(predictions, analysis), design_of(catalogue.spec)
     controls = controls_of(predictions, analysis, design.names, design.main, design.training_shares)
     overlapping = [{"image": name, "reason": "overlaps the training data"} for name in other.kept.image[met.seen]]
     excluded = pd.DataFrame([*other.findings["exclusions"], *overlapping], columns=["image", "reason"])
@@ -163,7 +165,7 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
         results.notes.append(
             f"The results leave out {counted(len(overlapping), 'image')} of training or validation patients."
         )
-    name = f"{found.spec.name} on external data"
+    name = f"{catalogue.spec.name} on external data"
     report = EvaluationReport(
         **dict(results), name=name, audit=summary, synthetic=summary["synthetic"], controls=controls
     )

@@ -102,15 +102,15 @@ class Model:
             if ":" not in settings.model["family"] and "pretrained" in settings.model:
                 settings = settings.edit({"model.pretrained": False, "model.weights": None})
             members.append(Member(settings, record["class_counts"], weights, folder))
-        found = sweep.catalogue
+        catalogue = sweep.catalogue
         return cls(
             cells[0].variant,
-            found.classes,
-            found.spec.data.image_size,
-            found.polarity,
+            catalogue.classes,
+            catalogue.spec.data.image_size,
+            catalogue.polarity,
             members,
-            found.rules.get(key_of(cells)),
-            found.framing,
+            catalogue.rules.get(key_of(cells)),
+            catalogue.framing,
         )
 
     @property
@@ -168,11 +168,11 @@ class Model:
 
         It takes what `predict` takes, but raises an `InputError` for an image without a knee.
         """
-        found = [np.empty((0, len(self.classes)), np.float32)]
+        parts = [np.empty((0, len(self.classes)), np.float32)]
         for batch in batches(self.locator.all_with_knees(images, sides)):
             cases = np.repeat(np.arange(len(batch)), [len(image.regions) for image in batch])
-            found.append(self.calibrate(mean_by_case(self.mean_of_members(self.inputs(batch)), cases)))
-        return np.concatenate(found)
+            parts.append(self.calibrate(mean_by_case(self.mean_of_members(self.inputs(batch)), cases)))
+        return np.concatenate(parts)
 
     def predict(self, images: Image | Iterable[Image], sides: Sequence[str] | None = None) -> pd.DataFrame:
         """A row for each knee, with its class as `prediction` and a column `p_<class>` for each class.
@@ -193,15 +193,15 @@ class Model:
     def table(self, images: Iterable[Located]) -> pd.DataFrame:
         """The table of `predict`, with all of its columns."""
         rows: list[tuple[Any, ...]] = []
-        found = [np.empty((0, len(self.classes)), np.float32)]
+        parts = [np.empty((0, len(self.classes)), np.float32)]
         for batch in batches(enumerate(images)):
             for number, image in batch:
                 for region in image.regions or [WHOLE]:
                     place = (region.knee.x, region.knee.y, region.knee.size) if region.knee else (np.nan,) * 3
                     rows.append((number, region.side, *place, image.error))
             if usable := [image for _, image in batch if image.regions]:
-                found.append(self.answer(self.inputs(usable)))
-        knees, chances = pd.DataFrame(rows, columns=list(KNEE_COLUMNS)).astype(KNEE_COLUMNS), np.concatenate(found)
+                parts.append(self.answer(self.inputs(usable)))
+        knees, chances = pd.DataFrame(rows, columns=list(KNEE_COLUMNS)).astype(KNEE_COLUMNS), np.concatenate(parts)
         answers = pd.DataFrame(chances, knees.index[knees.error == ""], [f"p_{name}" for name in self.classes])
         answers.insert(0, "prediction", np.array(self.classes, dtype=object)[self.decide(chances)])
         return answers.reindex(knees.index).fillna({"prediction": ""}).join(knees)

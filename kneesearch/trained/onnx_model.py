@@ -61,7 +61,7 @@ def write_onnx(model: Model, path: Path) -> None:
                 verbose=False,
             )
             written = program.model_proto
-            found, *_ = onnxruntime.InferenceSession(written.SerializeToString()).run(
+            from_onnx, *_ = onnxruntime.InferenceSession(written.SerializeToString()).run(
                 None, {"images": images[2:].numpy()}
             )
         except Exception as error:  # The exporter and the runtime each have their own kinds.
@@ -69,7 +69,7 @@ def write_onnx(model: Model, path: Path) -> None:
             raise SweepError(
                 f"'{model.variant}' cannot be written as ONNX ({cause}). To export it without ONNX, add --no-onnx."
             ) from error
-        if not (difference := np.abs(found - graph(images[2:])[0].numpy()).max()) <= TOLERANCE:
+        if not (difference := np.abs(from_onnx - graph(images[2:])[0].numpy()).max()) <= TOLERANCE:
             raise SweepError(f"as ONNX, '{model.variant}' would give probabilities that are off by {difference:.2g}")
     for node in written.graph.node:
         del node.metadata_props[:]  # Stack traces, with this machine's paths.

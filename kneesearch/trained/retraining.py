@@ -56,15 +56,15 @@ def scores_of(folder: Path, dataset: Dataset, fold: int, rule: DecisionRule) -> 
         return metrics, file["test"]
 
 
-def tolerance_of(found: Catalogue, cell: Cell) -> float:
+def tolerance_of(catalogue: Catalogue, cell: Cell) -> float:
     """A GPU adds numbers in a changing order, and training enlarges the small differences as another seed would.
 
     So this is the gap within which two seeds lie in 95% of cases. A single seed tells nothing of that gap.
     """
-    scores = [each.validation for each in found.select(cell.variant, fold=cell.fold)]
+    scores = [each.validation for each in catalogue.select(cell.variant, fold=cell.fold)]
     if len(scores) < 2:
         return math.inf
-    return max(found.analysis.margin, float(stdtrit(len(scores) - 1, 0.975)) * math.sqrt(2) * stdev(scores))
+    return max(catalogue.analysis.margin, float(stdtrit(len(scores) - 1, 0.975)) * math.sqrt(2) * stdev(scores))
 
 
 def others_have_heads(sweep: Finished, cell: Cell, training: str) -> bool:
@@ -77,14 +77,14 @@ def others_have_heads(sweep: Finished, cell: Cell, training: str) -> bool:
 def retrain(
     sweep: Finished, variant: str, seed: int, fold: int, data: str | None, out: Path | None, progress: Progress
 ) -> Retrained:
-    found = sweep.catalogue
-    (cell,) = found.select(variant, seed, fold)
+    catalogue = sweep.catalogue
+    (cell,) = catalogue.select(variant, seed, fold)
     if len(cell.records) > 1:
         raise InputError(f"'{variant}' is an ensemble. Retrain its members.")
     if out and out.is_dir() and any(out.iterdir()):
         raise InputError(f"--out {out}: name an empty folder")
     folder, record = sweep.run(cell.records[0])
-    settings, resources = Settings.model_validate(record["settings"]), found.spec.resources
+    settings, resources = Settings.model_validate(record["settings"]), catalogue.spec.resources
     dataset = load_sweep_data(sweep, data, "--data", progress, needs_sides=settings.preprocess.mirror_left)
     task = dataset.task(settings.preprocess, fold, progress)
     with tempfile.TemporaryDirectory() as scratch:
@@ -93,10 +93,10 @@ def retrain(
         job = Job(new, settings, seed, fold, runs={new: settings})
         if error := execute(job, task, device, lambda done: progress.update("Training", done, epochs)).error:
             raise SweepError(f"the run failed: {error}")
-        rule = found.rules.get(key_of([cell])) or DecisionRule.identity(len(task.classes))
+        rule = catalogue.rules.get(key_of([cell])) or DecisionRule.identity(len(task.classes))
         (recorded, before), (metrics, after) = (scores_of(each, dataset, fold, rule) for each in (folder, new))
-        difference, tolerance = float(np.abs(before - after).max()), tolerance_of(found, cell)
-        primary = f"val_{found.analysis.metric}"
+        difference, tolerance = float(np.abs(before - after).max()), tolerance_of(catalogue, cell)
+        primary = f"val_{catalogue.analysis.metric}"
         agreement: Agreement = "close" if abs(metrics[primary] - recorded[primary]) <= tolerance else "different"
         kept = {path.name: folder / path.name for path in new.glob(head_file("*"))}
         kept[WEIGHTS] = sweep.path(f"records/trainings/{record['training']}") / WEIGHTS

@@ -44,21 +44,21 @@ def root_of(images: pd.Series, source: Path) -> Path | None:
     return next((root for root in [top, *sorted(homes)] if all((root / name).is_file() for name in images)), None)
 
 
-def rebuild(table: pd.DataFrame, root: Path, found: Catalogue, progress: Progress) -> Dataset:
+def rebuild(table: pd.DataFrame, root: Path, catalogue: Catalogue, progress: Progress) -> Dataset:
     """Its `audit` holds the images that the sweep used, and none of the findings."""
 
     def examine(image: str) -> tuple[str, bool]:
         pixels = read_image(root / image)
-        return pixel_digest(pixels), found.polarity.is_negative(pixels)
+        return pixel_digest(pixels), catalogue.polarity.is_negative(pixels)
 
     with image_threads() as pool:
         facts = list(progress.track("Reading the sweep's images", pool.map(examine, table.image), len(table)))
     table = table.join(pd.DataFrame(facts, columns=["pixels", "negative"]))
     table = table.assign(file=table.image, regions=[(WHOLE,)] * len(table), group=table.patient, excluded="")
     table = table.sort_values(["pixels", "image"], ignore_index=True)
-    data = found.spec.data
-    listing = Listing(root, table, {}, found.classes, found.ordered, (root / MARKER).exists())
-    audit = Audit(listing, table, data.warped_copies, found.polarity)
+    data = catalogue.spec.data
+    listing = Listing(root, table, {}, catalogue.classes, catalogue.ordered, (root / MARKER).exists())
+    audit = Audit(listing, table, data.warped_copies, catalogue.polarity)
     return Dataset(audit, table, fold_rows(table, data.seed), data.image_size)
 
 
@@ -75,13 +75,13 @@ def load_sweep_data(
     sweep: Finished, moved_to: str | None, option: str, progress: Progress, *, needs_sides: bool = False
 ) -> Dataset:
     """The very data that the sweep used. `option` is how the user can say where it is now."""
-    found = sweep.catalogue
-    data = found.spec.data.model_copy(update={"path": moved_to or found.spec.data.path})
-    data = data if found.framing else data.without_default_cropping()
+    catalogue = sweep.catalogue
+    data = catalogue.spec.data.model_copy(update={"path": moved_to or catalogue.spec.data.path})
+    data = data if catalogue.framing else data.without_default_cropping()
     try:
         for candidate in candidates(sweep, data, needs_sides, progress):
-            dataset = with_usable_validation(candidate, data.seed) if found.analysis.method > 1 else candidate
-            if dataset.fingerprint == found.fingerprint:
+            dataset = with_usable_validation(candidate, data.seed) if catalogue.analysis.method > 1 else candidate
+            if dataset.fingerprint == catalogue.fingerprint:
                 return dataset
     except InputError as error:
         raise InputError(

@@ -68,7 +68,7 @@ def try_gpus() -> Gpus:
     build = f"PyTorch {torch.__version__}"
     if not torch.backends.cuda.is_built():
         return Gpus([], [f"No GPU is used, because {build} is built for CPUs only. Install a build for your GPU."])
-    found = Gpus()
+    gpus = Gpus()
     with warnings.catch_warnings(action="ignore"):  # They say at length what the errors say.
         try:
             torch.cuda.init()
@@ -79,14 +79,14 @@ def try_gpus() -> Gpus:
             card = torch.cuda.get_device_properties(index)
             try:
                 try_gpu(index)
-                found.usable.append(Gpu(index, card.name, card.total_memory))
+                gpus.usable.append(Gpu(index, card.name, card.total_memory))
             except RuntimeError as error:
                 why = f"GPU {index} ({card.name}) is not used, because a small test failed on it ({first_line(error)})."
                 own, built_for = f"sm_{card.major}{card.minor}", torch.cuda.get_arch_list()
                 if not any(each.startswith(own[:-1]) and len(each) == len(own) for each in built_for):
                     why += f" Its architecture is {own}, and {build} is built for {', '.join(built_for)}."
-                found.passed_over.append(why)
-    return found
+                gpus.passed_over.append(why)
+    return gpus
 
 
 @cache
@@ -102,8 +102,8 @@ def find_gpus() -> Gpus:
         printed = subprocess.run(command, capture_output=True, check=True, timeout=SECONDS_TO_TRY).stdout
     except subprocess.SubprocessError:
         return Gpus([], ["No GPU is used, because PyTorch crashed or hung when it tried one. Check `nvidia-smi`."])
-    found = json.loads(printed.splitlines()[-1])
-    return Gpus([Gpu(**each) for each in found["usable"]], found["passed_over"])
+    answer = json.loads(printed.splitlines()[-1])
+    return Gpus([Gpu(**each) for each in answer["usable"]], answer["passed_over"])
 
 
 if __name__ == "__main__":

@@ -83,16 +83,16 @@ def compare(task: Task, settings: Settings, folder: Path, device: torch.device) 
         head.restore(load(head_file(name)))
     with torch.no_grad(), np.load(folder / PREDICTIONS) as predicted:
         expected = Answer(whole, settings, task.class_counts).eval()(pixels).numpy()
-        found = {"probabilities": float(np.abs(predicted["test"] - expected).max())}
+        differences = {"probabilities": float(np.abs(predicted["test"] - expected).max())}
     settings, x = settings.backbone(), to_scoring_input(pixels, settings)
     plain, own = trained_on(CPU), trained_on(device)
     maps = grad_cam(own, x.to(device), labels.to(device)).cpu() - grad_cam(plain, x, labels)
-    found["Grad-CAM maps"] = float(maps.abs().mean())
+    differences["Grad-CAM maps"] = float(maps.abs().mean())
     wanted = gradient(plain, x, labels, settings, torch.float32)
     for dtype in dict.fromkeys([torch.float32, training_dtype(own, settings.train)]):
         difference = (gradient(own, x.to(device), labels, settings, dtype) - wanted).norm() / wanted.norm()
-        found["gradients" if dtype == torch.float32 else "16-bit gradients"] = float(difference)
-    return found
+        differences["gradients" if dtype == torch.float32 else "16-bit gradients"] = float(difference)
+    return differences
 
 
 def self_test(model: dict[str, Any], task: Task, device: torch.device) -> SelfTest:

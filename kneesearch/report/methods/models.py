@@ -32,15 +32,15 @@ def has_effect(key: str, settings: Flat) -> bool:
 
 def phrases(settings: Flat, keys: list[str], tuned: list[str], used_by: list[Flat]) -> list[str]:
     """For the keys that have an effect in these settings, or in one of the variants that start from them."""
-    family, found = settings[FAMILY], []
+    family, texts = settings[FAMILY], []
     for key in keys:
         if not any(has_effect(key, each) for each in (settings, *used_by) if each[FAMILY] == family):
             continue
         if key in tuned:
-            found.append(f"a tuned {'use of ' if isinstance(settings[key], bool) else ''}{short_noun(key, family)}")
+            texts.append(f"a tuned {'use of ' if isinstance(settings[key], bool) else ''}{short_noun(key, family)}")
         elif key not in WARPS or WARPS[key] in tuned:
-            found.append(phrase(key, settings[key], family))
-    return list(filter(None, found))
+            texts.append(phrase(key, settings[key], family))
+    return list(filter(None, texts))
 
 
 def short_noun(key: str, family: str) -> str:

@@ -57,7 +57,7 @@ def check_named(named: Mapping[str, str]) -> dict[str, str]:
 
 def class_headers(headers: Iterable[str]) -> dict[str, str]:
     headers = list(headers)
-    forms = [{found[1]: name for name in headers if (found := re.fullmatch(form, name))} for form in OF_A_CLASS]
+    forms = [{match[1]: name for name in headers if (match := re.fullmatch(form, name))} for form in OF_A_CLASS]
     return next((form for form in forms if len(form) > 1), next(filter(None, forms), {}))
 
 
@@ -87,15 +87,15 @@ def find_headers(headers: list[str], named: Mapping[str, str], subgroups: Iterab
         raise InputError(f"the column '{doubled[0]}' appears twice")
     groups, roles = {header_key(name) for name in subgroups}, {}
     for role in SPELLINGS:
-        found = candidates(role, headers, named)
-        found = [header for header in found if header_key(header) not in groups] or found
-        if len(found) > 1 and role not in ("image", "side"):  # For these, any will do.
+        matching = candidates(role, headers, named)
+        matching = [header for header in matching if header_key(header) not in groups] or matching
+        if len(matching) > 1 and role not in ("image", "side"):  # For these, any will do.
             raise InputError(
-                f"the {role} could be in the column '{found[0]}' or in '{found[1]}'. Choose one, as in "
-                f"--column {role}={found[0]}"
+                f"the {role} could be in the column '{matching[0]}' or in '{matching[1]}'. Choose one, as in "
+                f"--column {role}={matching[0]}"
             )
-        if found:
-            roles[role] = found[0]
+        if matching:
+            roles[role] = matching[0]
     if "image" not in roles and "patient" in roles:  # One image for each patient, or for each of their sides.
         roles["image"] = roles["patient"]
     classes = class_headers(header for header in headers if header not in roles.values())

@@ -28,8 +28,8 @@ class RunName:
 
 def take(pattern: str, text: str) -> tuple[str, str]:
     """The pattern's group where it matches last, and the text without any match."""
-    found = re.findall(pattern, text)
-    return found[-1] if found else "", re.sub(pattern, "", text)
+    matches = re.findall(pattern, text)
+    return matches[-1] if matches else "", re.sub(pattern, "", text)
 
 
 def trimmed(text: str) -> list[str]:
@@ -52,22 +52,22 @@ def with_bare_seeds(names: list[RunName]) -> list[RunName]:
     """In `cnn_1`, `cnn_2`, `vit_1` and `vit_2` the numbers are seeds. In `resnet_18` and `resnet_50` they are not."""
     matches = [None if name.seed else re.fullmatch(LAST_NUMBER, name.variant) for name in names]
     numbers = defaultdict(set)
-    for found in filter(None, matches):
-        numbers[found[1]].add(int(found[2]))
+    for match in filter(None, matches):
+        numbers[match[1]].add(int(match[2]))
     repeated = {stem: own for stem, own in numbers.items() if len(own) > 1}
     if not any(one & other for one, other in combinations(repeated.values(), 2)):
         return names
     used = set.union(*repeated.values())
     if not (min(used) <= 1 and len(used) == max(used) - min(used) + 1) and 42 not in used:
-        example = next(found for found in matches if found and found[1] in repeated)
+        example = next(match for match in matches if match and match[1] in repeated)
         separator = example.string[example.end(1)]
         raise InputError(
             f"the number in '{example[0]}' could be a seed, or a part of the model's name. If it is a seed, add "
             f'--names "{{variant}}{separator}{{seed}}". If not, add --names "{{variant}}".'
         )
     return [
-        replace(name, variant=found[1], seed=found[2]) if found and found[1] in repeated else name
-        for name, found in zip(names, matches, strict=True)
+        replace(name, variant=match[1], seed=match[2]) if match and match[1] in repeated else name
+        for name, match in zip(names, matches, strict=True)
     ]
 
 
@@ -100,7 +100,7 @@ def names_by_pattern(paths: list[str], pattern: str) -> list[RunName]:
         expression = expression.replace(re.escape(f"{{{field}}}"), f"(?P<{field}>{FIELDS[field]})")
     names = []
     for path in paths:
-        if not (found := re.search(f"(?:^|/){expression}$", path)):
+        if not (match := re.search(f"(?:^|/){expression}$", path)):
             raise InputError(f"--names '{pattern}' does not fit the file '{PurePosixPath(path).name}'")
-        names.append(RunName(**found.groupdict()))
+        names.append(RunName(**match.groupdict()))
     return names
