@@ -149,9 +149,8 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
     table = predict_cells(sweep, kept, other.listing.root, progress)
 
     rows = [table.assign(split="test")]
-    if not any(
-        cell.fold for cell in catalogue.cells
-    ):  # The endpoints keep the thresholds of the sweep's validation data.
+    # The endpoints keep the thresholds of the sweep's validation data.
+    if not any(cell.fold for cell in catalogue.cells):
         rows.append(read_own_csv(sweep.path(VALIDATION)).assign(split="val"))
     predictions = load_predictions(pd.concat(rows).astype({"seed": str}), catalogue.ordered)
     analysis = replace(catalogue.analysis, subgroups=[], folds_are_sites=False, exploratory=reasons)
