@@ -98,7 +98,7 @@ class Resolved:
 
 
 def resolve(spec: Spec, design: Design, config: dict[str, Any]) -> Resolved:
-    """A variant keeps what it sets itself, and passes over what only other variants have."""
+    """A variant keeps what it sets itself, and ignores the options that only other variants have."""
     variant = variant_named(design, config.get("variant"))
     named = "variant" in config
     with input_errors("config"):

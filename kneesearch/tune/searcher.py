@@ -98,7 +98,7 @@ class VariantSearch(StudySearcher):
         study, record = self._running[trial_id] = taken
         chosen = {"variant": study.plan.owner, "fold": study.plan.fold}
         # Tune lays this over its param_space, and would draw any key that is left. Those that the variant
-        # does not use get a value that it will pass over.
+        # does not use get a value that it will ignore.
         return {key: self._value(key, given, chosen | record.params) for key, given in self._config.items()}
 
     def _value(self, key: str, given: Any, proposed: dict[str, Any]) -> Any:
