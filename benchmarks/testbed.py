@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 
 from kneesearch.tracking.server import listening
+from kneesearch.workers.local_ray import OWN_RAY
 
 BIN = Path(sys.executable).parent
 SILENT = {
@@ -82,12 +83,14 @@ class RayCluster:
         self.folder, self.nodes = Path(folder), []
         self._sockets = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # Their paths have to be short.
         self.address = f"127.0.0.1:{(port := free_port())}"
-        self._shared = SILENT | {
-            "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
-            "RAY_worker_niceness": "0",
-            "RAY_enable_worker_prestart": "0",
-            "RAY_health_check_period_ms": "500",  # A lost node is noticed after 3 s, not 15.
-        }
+        self._shared = (
+            SILENT
+            | OWN_RAY
+            | {
+                "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
+                "RAY_health_check_period_ms": "500",  # A lost node is noticed after 3 s, not 15.
+            }
+        )
         self.head = self._start("head", gcs_server_port=port, num_cpus=0, temp_dir=self._sockets.name)
 
     def _environment(self, name):

@@ -19,6 +19,7 @@ import torch
 import yaml
 from PIL import Image
 
+import kneesearch
 from kneesearch import cli, load_spec
 from kneesearch.data import phantoms
 from kneesearch.data.dataset import load_dataset
@@ -102,8 +103,9 @@ def mlflow_runs(out, role=None):
     return [run for run in runs if role in (None, run.data.tags["kneesearch.role"])]
 
 
-def sweep_in_process(spec, out, **overrides):
-    """A sweep whose searcher, jobs, records and MLflow are real. It starts no Ray, which saves many seconds."""
+@contextmanager
+def without_ray():
+    """Sweeps whose searcher, jobs, records and MLflow are real. They start no Ray, which saves half a minute."""
     from kneesearch.sweeps import sweeping, tuner
     from kneesearch.sweeps.searcher import SweepSearch
     from kneesearch.training.execute import execute
@@ -120,7 +122,20 @@ def sweep_in_process(spec, out, **overrides):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sweeping, "ray_session", nullcontext)
         patch.setattr(tuner, "train", train)
-        return sweeping.sweep(spec, out=out, overrides=overrides)
+        yield
+
+
+@contextmanager
+def without_figures():
+    """For tests of other things. Drawing takes most of a small report's time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("kneesearch.report.writing.make_plots", lambda *_: {})
+        yield
+
+
+def sweep_in_process(spec, out, figures=False, **overrides):
+    with without_ray(), nullcontext() if figures else without_figures():
+        return kneesearch.sweep(spec, out=out, overrides=overrides)
 
 
 @contextmanager
@@ -207,6 +222,7 @@ def shrunk(model):
 def tiny_built_in(name):
     spec = load_spec(name, data="phantoms:15").model_dump(mode="json")
     spec |= {"model": shrunk(spec["model"]), "seeds": [1], "resources": {"slots": 1}}
+    spec["data"]["split"] = None
     spec["data"]["image_size"], spec["train"]["epochs"], spec["report"]["endpoints"] = 32, 1, None
     for baseline in spec["ablation"]["baselines"].values():
         baseline["model"] = shrunk(baseline["model"])

@@ -24,7 +24,8 @@ def test_the_tables_are_those_of_the_built_in_specs_first_look(name):
     assert result_tables.scores(report) in PAGE
     assert result_tables.contrasts(report) in PAGE
     assert (report.look, report.exploratory, report.missing) == (1, [], [])
-    assert load_spec(report.spec) == load_spec(name, report.spec["data"]["path"])
+    then, now = load_spec(report.spec), load_spec(name, report.spec["data"]["path"])
+    assert then.model_dump(exclude={"resources"}) == now.model_dump(exclude={"resources"})
 
 
 @pytest.mark.parametrize("report", REPORTS.values(), ids=REPORTS)

@@ -35,9 +35,13 @@ NEEDS_ESCAPE = re.compile(
 """Also all but the Latin letters that pdfLaTeX knows with the T1 font encoding."""
 
 
+def code_point(letter: str) -> str:
+    return f"(U+{ord(letter):04X}){LATEX[BREAK]}"
+
+
 def latex(value: object) -> str:
     """pdfLaTeX stops at letters that it does not know, so those are written as their code points."""
-    text = NEEDS_ESCAPE.sub(lambda char: LATEX.get(char[0], f"(U+{ord(char[0]):04X})"), " ".join(str(value).split()))
+    text = NEEDS_ESCAPE.sub(lambda char: LATEX.get(char[0]) or code_point(char[0]), " ".join(str(value).split()))
     return re.sub(r"([-,'])(?=\1)", r"\1{}", text)  # Two of these would become a dash or a quotation mark.
 
 

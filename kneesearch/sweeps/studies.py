@@ -11,11 +11,17 @@ class RecordedStudy(Study):
     def __init__(self, plan: StudyPlan, recorder: Recorder):
         super().__init__(plan, [*read_trials(plan, "paused"), *read_trials(plan)], self._record)
         self.recorder, self._earlier_winners = recorder, plan.earlier_winners()
-        complete = ranked([record for record in self.records.values() if record.state == "complete"])
-        self._best = complete[0] if complete else None
+        self._best: TrialRecord | None = None
+        for record in self.records.values():  # The last driver may have died between a record and this step.
+            self._keep_needed_weights(record)
 
     def _record(self, record: TrialRecord) -> None:
         self.recorder.trial(self.plan, record)
+        self._keep_needed_weights(record)
+        if record.error and all(each.error for each in self.records.values()):
+            self._give_up_if_hopeless(record.error)
+
+    def _keep_needed_weights(self, record: TrialRecord) -> None:
         if record.state == "complete" and self.plan.seed is not None:  # The best of these becomes the seed's run.
             self._best, *beaten = ranked([record, self._best] if self._best else [record])
             self._discard_weights(self._best, self.plan.seeds(record.number)[1:])
@@ -23,8 +29,6 @@ class RecordedStudy(Study):
                 self._discard_weights(each, self.plan.seeds(each.number))
         elif record.has_ended:
             self._discard_weights(record, self.plan.seeds(record.number))
-        if record.error and all(each.error for each in self.records.values()):
-            self._give_up_if_hopeless(record.error)
 
     def _discard_weights(self, record: TrialRecord, seeds: list[int]) -> None:
         try:

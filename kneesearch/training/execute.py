@@ -32,6 +32,7 @@ def train(
     """
     until = job.until or math.inf
     if (saved := checkpoints.load(job.folder / WEIGHTS)) and len(saved[1]["curve"]) <= until:
+        (job.folder / CHECKPOINT).unlink(missing_ok=True)  # A worker may have died before it could do this.
         return Outcome(saved[1]["curve"], finished=True, diverged=saved[1]["diverged"]), saved[0]
     training = Training(job.settings.backbone(), job.seed, task, device, parallel)
     checkpoints.resume(training, job.folder, until)

@@ -60,7 +60,8 @@ def test_a_lab_cluster_from_up_to_down(tmp_path):
         assert (fetched, len(fetched["runs"])) == (there, 6)
         assert "http://127.0.0.1:5001/#/compare-runs" in lab.run("kneesearch", "ui", OUT, *ADDRESS, "--no-browser")
         assert len(list(homes[1].glob(".cache/kneesearch/images/*.npy"))) == 1
-        assert [path.read_bytes() == weights for path in homes[1].glob(".cache/kneesearch/weights/*")] == [True]
+        cached = [path for path in homes[1].glob(".cache/kneesearch/weights/*") if path.suffix != ".lock"]
+        assert [path.read_bytes() == weights for path in cached] == [True]
         assert not (homes[1] / "sweeps").exists()
 
         (tmp_path / "laptop/.ray/auth_token").rename(token := tmp_path / "token")

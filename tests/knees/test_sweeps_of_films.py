@@ -43,7 +43,7 @@ def project(tmp_path_factory):
     ramp = Image.fromarray(np.tile(np.arange(250, dtype=np.uint8), (270, 1)))
     new = {"both.png": film((900, 2), (901, 0)), "none.png": ramp, "one.png": film((902, 0)), "one_L.png": knee(903)}
     write_images(folder / "new", new)
-    sweep_in_process(SPEC, folder / "sweep", **{"data.path": str(folder / "films")})
+    sweep_in_process(SPEC, folder / "sweep", figures=True, **{"data.path": str(folder / "films")})
     return folder
 
 

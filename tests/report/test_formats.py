@@ -38,7 +38,7 @@ def test_names_stay_text_in_html_and_its_script_and_only_a_supported_difference_
         assert all(name in page.inner_text(".verdicts") for name in NAMES)
         page.click("#pick-none")
         page.click("#pick-all")
-        assert page.locator(".legend span").all_text_contents() == ["base", *NAMES]
+        assert page.locator(".legend span").all_text_contents() == ["base", *sorted(NAMES)]
         assert (page.locator("b, i").count(), page.locator("script").count(), errors) == (0, 1, [])
         bold = page.locator("tr:has(strong)").all_inner_texts()
     assert len(bold) == 1
@@ -84,7 +84,7 @@ def test_figures_use_the_machines_fonts_for_other_writing_systems(tmp_path):
 
 def test_names_stay_text_in_word(written):
     document = docx.Document(written / "report.docx")
-    assert [row.cells[0].text for row in document.tables[0].rows] == ["variant", "base", *NAMES]
+    assert [row.cells[0].text for row in document.tables[0].rows] == ["variant", "base", *sorted(NAMES)]
     assert len(document.tables) == len(list(written.glob("tables/*.csv")))
     assert len(document.inline_shapes) == len(list(written.glob("figures/*.svg")))
 

@@ -43,7 +43,7 @@ def test_no_primary_metric_suffers(metric):
 
 def test_classes_need_no_order_unless_the_metric_does():
     assert gain("macro_f1", 200, ordered=False) > 0.04
-    with pytest.raises(InputError, match="order of severity"):
+    with pytest.raises(InputError, match="needs ordered classes"):
         gain("qwk", 200, ordered=False)
 
 

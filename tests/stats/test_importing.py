@@ -215,7 +215,7 @@ def test_folds_in_file_names_are_pooled_or_read_as_seeds(tmp_path):
 
 def test_a_fault_names_its_file_and_row(tmp_path):
     write_runs(tmp_path, change=lambda run, variant: run.assign(y_true="0") if variant == "cnn+se" else run)
-    with pytest.raises(InputError, match=r"cnn\+se_seed0.csv: row \d+: .* another label than in .*base_seed0.csv: row"):
+    with pytest.raises(InputError, match=r"cnn\+se_seed0.csv: row \d+: .* values for 'label'.*base_seed0.csv: row"):
         compare(tmp_path)
 
 

@@ -47,11 +47,11 @@ def test_the_advice_suffices_and_takes_nothing_away(between, own, shared, seeds,
         assert needed[0] >= seeds and needed[1] >= patients
         assert estimate.half_width(0.05, *needed) <= 0.02
     else:
-        assert advice(estimate, 0.02, 0.05).startswith("Even ")
+        assert "are too few" in advice(estimate, 0.02, 0.05)
 
 
 def test_advice_after_testing_says_that_following_it_is_exploratory():
-    assert "makes its verdicts exploratory" in advice_after_testing([Estimate(0, 5, 60, 2e-3, 2e-3, 4e-4)], 0.02, 0.05)
+    assert "verdicts become exploratory" in advice_after_testing([Estimate(0, 5, 60, 2e-3, 2e-3, 4e-4)], 0.02, 0.05)
     assert advice_after_testing([Estimate(0, 5, 60, 1e-5, 1e-5, 1e-6)], 0.02, 0.05) == ""
 
 

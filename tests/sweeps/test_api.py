@@ -7,11 +7,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from helpers import call_cli, changed, mlflow_runs, sweep_in_process
+from helpers import call_cli, changed, mlflow_runs, sweep_in_process, without_figures
 
 import kneesearch
+from kneesearch.machine import cores
 from kneesearch.planning.nodes import ray_is_running
 from kneesearch.records.status import read_status
+from kneesearch.spec.schema import Resources
 from kneesearch.workers.local_ray import ray_session
 
 PLUGGED_IN = {
@@ -26,14 +28,15 @@ PLUGGED_IN = {
 
 @pytest.fixture(scope="module", autouse=True)
 def users_ray():
-    with pytest.MonkeyPatch.context() as patch, ray_session(2):
+    with pytest.MonkeyPatch.context() as patch, ray_session(Resources(slots=2, gpus=0)):
         patch.syspath_prepend(Path(__file__).parent)
         yield
         assert ray_is_running()
 
 
 def sweep(spec, out):
-    return kneesearch.sweep(spec, out=out, quiet=True)
+    with without_figures():
+        return kneesearch.sweep(spec, out=out, quiet=True)
 
 
 def test_failed_and_diverged_trials_fail_alone_and_are_recorded_as_such(tmp_path):
@@ -74,19 +77,14 @@ def test_a_sweep_in_which_everything_fails_stops_early(tmp_path, more):
     assert [run.info.status for run in mlflow_runs(tmp_path, "sweep")] == ["FAILED"]
 
 
-def test_a_dead_workers_run_resumes_with_the_same_result(tmp_path):
-    variants = {"calm": {}, "killed": {"model.once": str(tmp_path / "died")}}
+def test_a_run_whose_worker_dies_with_its_trainer_resumes_on_their_cores_with_the_same_result(tmp_path):
+    variants = {"calm": {}, "killed": {"model.once": str(tmp_path / "died"), "model.fault": "ray::TrainController"}}
     before = dict(os.environ)
-    result = sweep(changed(PLUGGED_IN, ablation={"variants": variants}), tmp_path / "out")
+    spec = changed(PLUGGED_IN, ablation={"variants": variants}, resources={"cpus": max(2, cores()), "gpus": 0})
+    result = sweep(spec, tmp_path / "out")
     assert dict(os.environ) == before
     assert (tmp_path / "died").exists()
-    assert result.runs.test_loss.nunique() == 1
-
-
-def test_a_trainer_that_is_killed_with_its_worker_frees_its_cores(tmp_path):
-    model = {"family": "plugged_in:Model", "once": str(tmp_path / "died"), "fault": "ray::TrainController"}
-    result = sweep(changed(PLUGGED_IN, model=model, resources={"cpus": 2, "gpus": 0}), tmp_path / "out")
-    assert ((tmp_path / "died").exists(), len(result.runs)) == (True, 1)
+    assert (len(result.runs), result.runs.test_loss.nunique()) == (2, 1)
 
 
 def test_max_hours_stops_a_sweep_in_tuning_ready_to_resume(tmp_path, monkeypatch):
@@ -122,9 +120,10 @@ def test_a_full_disk_stops_the_sweep_and_damages_nothing(tmp_path):
         subprocess.run(["umount", "--lazy", disk], check=True)
 
 
-def test_two_workers_give_the_same_result_when_one_dies_and_their_failure_is_the_trials_alone(tmp_path):
+def test_two_workers_give_the_same_result_when_one_dies_and_their_failure_is_the_trials_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr("kneesearch.sweeps.tuner.RESTARTS", 1)
     variants = {"calm": {}, "killed": {"model.once": str(tmp_path / "died")}, "bad": {"model.fault": "memory"}}
-    spec = changed(PLUGGED_IN, ablation={"variants": variants}, resources={"workers": 2, "gpus": 0})
+    spec = changed(PLUGGED_IN, ablation={"variants": variants}, resources={"slots": 1, "workers": 2, "gpus": 0})
     with pytest.raises(kneesearch.SweepError, match="1 run failed: MemoryError"):
         sweep(spec, tmp_path / "out")
     runs = kneesearch.SweepResult(tmp_path / "out").runs

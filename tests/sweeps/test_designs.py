@@ -18,7 +18,7 @@ def test_the_model_learns_and_shuffled_labels_are_called_worse(tmp_path):
 
 
 def test_a_tuned_factorial_shares_studies_and_backbones_between_variants_that_differ_by_feln(tmp_path):
-    result = sweep_in_process(tiny_built_in("swin-o-nets-tuned"), tmp_path)
+    result = sweep_in_process(tiny_built_in("swin-o-nets-tuned"), tmp_path, figures=True)
     assert (result.results["missing"], len(result.runs), len(result.contrasts)) == ([], 8, 6)
     assert (len(result.trials), len(list((tmp_path / "records" / "trainings").iterdir()))) == (8, 4)
 
@@ -26,7 +26,7 @@ def test_a_tuned_factorial_shares_studies_and_backbones_between_variants_that_di
 @pytest.mark.parametrize(("per_seed", "trials"), [(True, 4), (False, 2)])
 def test_folds_tune_inside_each_fold_and_pool_their_predictions(tmp_path, per_seed, trials):
     spec = changed(UNTUNED, seeds=[1, 2], tune=TINY["tune"] | {"trials_per_variant": 2, "seeds_per_trial": 2})
-    result = sweep_in_process(spec, tmp_path, **{"data.folds": 3, "tune.per_seed": per_seed})
+    result = sweep_in_process(spec, tmp_path, figures=per_seed, **{"data.folds": 3, "tune.per_seed": per_seed})
     assert result.trials.groupby(["variant", "fold"]).size().tolist() == [trials] * 6
     assert (len(result.runs), result.results["test_images"]) == (12, 180)
     assert len(list(tmp_path.glob("records/trainings/*"))) == 12
@@ -49,7 +49,7 @@ def test_the_search_design_sends_distinct_finalists_to_the_final_runs(tmp_path):
     ablation = {"design": "search", "components": ["mhcsa", "feln"], "finalists": 2}
     spec = changed(TINY, model=SMALL_SWIN, ablation=ablation, seeds=[1])
     spec["train"]["epochs"], spec["tune"]["trials_per_variant"] = 1, 5
-    result = sweep_in_process(spec, tmp_path)
+    result = sweep_in_process(spec, tmp_path, figures=True)
     best = result.trials.loc[result.trials.score.idxmax()]
     first, second = (variant["components"] for variant in result.results["variants"])
     assert first == {name: best[f"params.model.{name}"] for name in ("mhcsa", "feln")}
@@ -82,7 +82,8 @@ def test_what_reviewers_ask_for(tmp_path):
             "mobilenet": {"model": {"family": "torchvision", "name": "mobilenet_v3_small", "pretrained": False}}
         },
     }
-    result = sweep_in_process(changed(UNTUNED, ablation=ablation, report={"hypothesis": "non_inferiority"}), tmp_path)
+    spec = changed(UNTUNED, ablation=ablation, report={"hypothesis": "non_inferiority"})
+    result = sweep_in_process(spec, tmp_path, figures=True)
     sizes = {variant["name"]: variant["costs"]["parameters"] for variant in result.results["variants"]}
     assert sizes["base"] < sizes["base widened"] == pytest.approx(sizes["full"], rel=0.1)
     assert sum("50%" in name for name in sizes) >= 2

@@ -3,7 +3,7 @@ import signal
 import subprocess
 
 import psutil
-from helpers import call_cli, command, mlflow_runs, run_cli, sweep_in_process
+from helpers import call_cli, command, mlflow_runs, sweep_in_process
 from testbed import wait_for
 
 
@@ -20,14 +20,14 @@ def test_an_interrupted_terminated_and_then_killed_sweep_ends_as_an_undisturbed_
         (signal.SIGTERM, "studies/*/chosen*"),
         (signal.SIGKILL, "runs/*/record.json"),
     ):
-        driver = subprocess.Popen(
-            command("sweep", spec, "--out", out), stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
-        )
-        wait_for(lambda records=records: any(out.glob(f"records/{records}")), records)
+        earlier = set(out.glob(f"records/{records}"))
+        arguments = command("sweep", spec, "--out", out, "--set", "resources.slots=1")
+        driver = subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c)
+        wait_for(lambda records=records, earlier=earlier: set(out.glob(f"records/{records}")) - earlier, records)
         started = psutil.Process(driver.pid).children(recursive=True)
         if stop == signal.SIGKILL:
             driver.send_signal(signal.SIGSTOP)
-            assert "another sweep is running" in run_cli("sweep", spec, "--out", out, status=2).stderr
+            assert "another sweep is running" in call_cli("sweep", spec, "--out", out, status=2).stderr
         driver.send_signal(stop)
         said = driver.communicate(timeout=120)[1]
         assert driver.returncode != 0

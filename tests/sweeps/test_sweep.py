@@ -49,7 +49,7 @@ def test_mlflow_holds_each_trial_and_run_once_under_its_variant(swept):
     for run in runs.values():
         tags = run.data.tags
         assert run.info.status != "RUNNING"
-        assert all(re.match("(train|val|test)_", name) for name in run.data.metrics)
+        assert all(re.match("(train|val|test)_|epochs_trained", name) for name in run.data.metrics)
         if tags["kneesearch.role"] in ("trial", "run"):
             parent = runs[tags["mlflow.parentRunId"]].data.tags
             assert (parent["kneesearch.role"], parent["kneesearch.variant"]) == (
@@ -180,8 +180,8 @@ def test_untuned_runs_in_this_process_give_the_predictions_of_the_warm_workers_w
 
 def test_a_pilot_scores_no_test_image_and_the_sweep_after_it_is_the_first_look(tmp_path):
     spec = changed(TINY, ablation={"components": []}, seeds=[42])
-    pilot = sweep_in_process(spec, tmp_path, seeds=[])
-    assert "validation scores only" in pilot.report.read_text()
+    pilot = sweep_in_process(spec, tmp_path, figures=True, seeds=[])
+    assert "only validation scores" in pilot.report.read_text()
     assert not [name for run in mlflow_runs(tmp_path) for name in run.data.metrics if name.startswith("test_")]
     assert not (tmp_path / "predictions.csv").exists()
     with pytest.raises(kneesearch.InputError, match="no final run"):
@@ -208,7 +208,7 @@ def test_a_dry_run_shows_the_plan_and_writes_nothing(swept, tmp_path):
         (["quick"], "pass --data"),
         (["dmeo"], "Did you mean 'demo'?"),
         (["demo", "--set", "train.epoch=2"], "Did you mean 'epochs'?"),
-        (["demo", "--set", "seeds=[]", "--set", "tune=null"], "give either seeds or tune.space"),
+        (["demo", "--set", "seeds=[]", "--set", "tune=null"], "Give seeds, or tune.space"),
         (["demo", "--set", "resources.gpus=64"], "resources.gpus"),
         (["demo", "--set", "resources={gpus: 1, slots: 64}"], "resources.gpus"),
     ],

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import phantom_films
 import pytest
 import torch
 from helpers import QUIET, SMALL_SE, SMALL_SWIN, knee, phantom_task, write_images
@@ -26,6 +27,7 @@ from kneesearch.training.predict import probabilities
 from kneesearch.training.task import Task
 
 CPU = torch.device("cpu")
+OF_FILMS = ("crop_knee", "mirror_left", "hide_knee")
 
 
 def small(model=SMALL_SE, **train):
@@ -52,14 +54,21 @@ def test_each_model_component_changes_the_predictions(tmp_path, model, component
 
 
 @pytest.mark.parametrize("component", PIPELINE_COMPONENTS)
-def test_each_pipeline_component_changes_the_predictions(tmp_path, awkward_dataset, component):
+def test_each_pipeline_component_changes_the_predictions(request, tmp_path, component):
     key, *values = PIPELINE_COMPONENTS[component]
+    dataset = request.getfixturevalue("films" if component in OF_FILMS else "awkward_dataset")
     results = []
     for value in values:
         settings = small().edit({key: value})
-        task = awkward_dataset.task(settings.preprocess, 0, QUIET)
+        task = dataset.task(settings.preprocess, 0, QUIET)
         results.append(predictions(job_for(settings, tmp_path / str(value)), task))
     assert np.abs(results[0] - results[1]).max() > 1e-6
+
+
+@pytest.fixture(scope="module")
+def films(tmp_path_factory):
+    images = {f"{i % 3}/{i}.png": phantom_films.film((i, i % 3), (100 + i, i % 3)) for i in range(24)}
+    return phantom_films.dataset(write_images(tmp_path_factory.mktemp("films"), images))
 
 
 @pytest.fixture(scope="module")

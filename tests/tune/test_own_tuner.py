@@ -3,15 +3,17 @@
 import json
 import runpy
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
-from helpers import SMALL_SWIN, TINY, call_cli, changed, mlflow_runs
+from helpers import SMALL_SWIN, TINY, call_cli, changed, mlflow_runs, sweep_in_process, without_figures, without_ray
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 from ray.tune.search.optuna import OptunaSearch
 
 import kneesearch
+from kneesearch.spec.schema import Resources
 from kneesearch.tune import MLflowCallback, VariantSearch, final_runs, param_space, trainable
 from kneesearch.tune.configs import resolve, tunable
 from kneesearch.workers.local_ray import ray_session
@@ -25,7 +27,8 @@ def users_ray(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))  # Tune keeps its results there.
         patch.syspath_prepend(EXAMPLES)
-        with ray_session(2):
+        patch.setattr("kneesearch.planning.nodes.cores", lambda: 1)  # Each further slot takes many seconds to start.
+        with ray_session(Resources(gpus=0)):
             yield
 
 
@@ -80,11 +83,14 @@ class PauseAfterEachEpoch(FIFOScheduler):
         return self.PAUSE
 
 
-def test_a_trial_that_is_paused_ends_as_one_that_is_not():
-    spec = changed(SPEC, model=SMALL_SWIN, ablation={"components": ["feln"]})
-    paused, undisturbed = (fit(spec, {}, scheduler=each)[0].metrics for each in (PauseAfterEachEpoch(), None))
-    assert (paused["iterations_since_restore"], undisturbed["iterations_since_restore"]) == (1, 3)
-    assert (paused["val_loss"], paused["score"]) == (undisturbed["val_loss"], undisturbed["score"])
+def test_a_trial_that_is_paused_ends_as_the_first_trial_of_a_sweep_does(tmp_path):
+    tuning = SPEC["tune"] | {"trials_per_variant": 1, "per_seed": False}
+    spec = changed(SPEC, model=SMALL_SWIN, ablation={"components": []}, tune=tuning, seeds=[])
+    paused = fit(spec, {}, scheduler=PauseAfterEachEpoch())[0].metrics
+    sweep_in_process(spec, tmp_path)
+    (undisturbed,) = (json.loads(path.read_text()) for path in tmp_path.glob("records/studies/*/trial-*.json"))
+    assert (paused["iterations_since_restore"], paused["epoch"]) == (1, 3)
+    assert (paused["val_loss"], paused["score"]) == (undisturbed["curve"][-1]["val_loss"], undisturbed["rungs"][-1][1])
 
 
 def test_a_variant_keeps_what_it_fixes_and_passes_over_what_it_lacks():
@@ -100,7 +106,8 @@ def test_a_variant_keeps_what_it_fixes_and_passes_over_what_it_lacks():
 @pytest.mark.parametrize("name", ["sweep", "own_tuner", "own_model"])
 def test_the_examples(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
+    with nullcontext() if name == "own_tuner" else without_ray(), without_figures():
+        runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
     (result,) = map(kneesearch.SweepResult, tmp_path.glob("sweeps/*"))
     assert result.runs.test_loss.is_unique, "every component changes the predictions"
     assert len(result.contrasts) == {"sweep": 2, "own_tuner": 1, "own_model": 3}[name]
