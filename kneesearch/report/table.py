@@ -1,5 +1,6 @@
 """A table, before it is written in any format."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,6 +13,11 @@ PADDING = 2
 LONGEST_WORD = 12
 """A column of text is at least as wide as its longest word, up to this many characters."""
 CSV_SUFFIXES = {1: [""], 2: [" low", " high"], 3: ["", " CI low", " CI high"]}
+
+
+def printed_length(word: str) -> float:
+    """In characters of usual width."""
+    return len(word) + 0.6 * len(re.findall("[A-Zmw%&<>=+@#]", word))
 
 
 @dataclass(frozen=True)
@@ -41,9 +47,9 @@ class Table:
         least, most = [], []
         for name, cells, numeric in zip(self.header, zip(*self.rows, strict=True), self.numeric, strict=True):
             longest, words = max(map(len, cells)), name.split() + ([] if numeric else " ".join(set(cells)).split())
-            unbroken = min(LONGEST_WORD, max(map(len, words), default=1))
+            unbroken = max((printed_length(word[:LONGEST_WORD]) for word in words), default=1)
             least.append(PADDING + (max(unbroken, longest) if numeric else unbroken))
-            most.append(PADDING + max(longest, len(name)))
+            most.append(PADDING + max(longest, len(name), unbroken))
         spare, wanted = max(0, line - sum(least)), max(1, sum(most) - sum(least))
         widths = [low + (high - low) * min(1, spare / wanted) for low, high in zip(least, most, strict=True)]
         return [width / max(line, sum(widths)) for width in widths]

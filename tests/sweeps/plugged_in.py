@@ -49,17 +49,18 @@ class Model(nn.Module):
 
 
 class Hog(Model):
-    """It holds half a gigabyte, and waits until it and a second worker have met in `room` and one of them is gone."""
+    """It holds half a gigabyte, signs in `room`, and waits until that folder is gone."""
 
     def __init__(self, num_classes, image_size, room):
         super().__init__(num_classes, image_size)
         self.room = Path(room)
 
     def forward(self, images):
-        if self.training and len(list(self.room.iterdir())) < 2:
+        if self.training and self.room.exists():
             self.held = b"x" * 2**29
-            (self.room / str(os.getpid())).touch()
-            while len(met := list(self.room.iterdir())) < 2 or all(psutil.pid_exists(int(each.name)) for each in met):
+            with suppress(FileNotFoundError):
+                (self.room / str(os.getpid())).touch()
+            while self.room.exists():
                 time.sleep(0.1)
         return super().forward(images)
 

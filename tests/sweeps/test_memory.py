@@ -4,7 +4,7 @@ from pathlib import Path
 import psutil
 import pytest
 from helpers import command, write_spec
-from testbed import wait_for
+from testbed import kill_tree, wait_for
 
 from kneesearch.machine import cores
 
@@ -44,14 +44,17 @@ def test_a_sweep_goes_on_with_fewer_slots_when_memory_runs_low(tmp_path):
         "resources": {"gpus": 0},
     }
     arguments = command("sweep", write_spec(tmp_path / "spec.yaml", spec), "--out", tmp_path / "out")
-    with subprocess.Popen(
-        [*BOUND, memory, *arguments], cwd=Path(__file__).parent, stderr=subprocess.PIPE, text=True
-    ) as driver:
+    with (log := tmp_path / "log").open("w") as file:
+        driver = subprocess.Popen([*BOUND, memory, *arguments], cwd=Path(__file__).parent, stderr=file)
+    try:
         wait_for(lambda: len(list(room.iterdir())) == 2 or driver.poll() is not None, "both workers")
         workers = [int(path.name) for path in room.iterdir()]
         set_free_memory(memory, 0.049)
         wait_for(lambda: not all(map(psutil.pid_exists, workers)), "Ray to end a worker", 60)
         set_free_memory(memory, 0.9)
-        said = driver.communicate(timeout=300)[1]
-    assert (driver.returncode, "Memory ran low, so the sweep goes on with 1 slot." in said) == (0, True), said
+        wait_for(lambda: "Memory ran low, so the sweep goes on with 1 slot." in log.read_text(), "one slot fewer", 60)
+        room.rename(tmp_path / "left")
+        assert driver.wait(300) == 0, log.read_text()
+    finally:
+        kill_tree(driver)
     assert len(list(tmp_path.glob("out/records/runs/*/record.json"))) == 2

@@ -19,7 +19,7 @@ from kneesearch.tune.configs import resolve, tunable
 from kneesearch.workers.local_ray import ray_session
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-SPEC = changed(TINY, ablation={"components": ["se"]}, train={"epochs": 3, "batch_size": 16, "lr": 5e-3})
+SPEC = changed(TINY, ablation={"components": ["se"]}, resources={}, train={"epochs": 3, "batch_size": 16, "lr": 5e-3})
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -113,4 +113,4 @@ def test_the_examples(name, tmp_path, monkeypatch):
     assert len(result.contrasts) == {"sweep": 2, "own_tuner": 1, "own_model": 3}[name]
     if name == "own_tuner":
         assert Counter(run.data.tags["kneesearch.role"] for run in mlflow_runs(result.folder))["trial"] == 4
-        assert "a search of our own" in result.report.read_text()
+        assert "a custom one in Ray Tune" in result.report.read_text()
