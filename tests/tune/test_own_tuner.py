@@ -7,13 +7,16 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
-from helpers import SMALL_SWIN, TINY, call_cli, changed, mlflow_runs, sweep_in_process, without_figures, without_ray
+from helpers import CPU, SMALL_SWIN, TINY, call_cli, changed, mlflow_runs, phantom_task, without_figures, without_ray
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 from ray.tune.search.optuna import OptunaSearch
 
 import kneesearch
+from kneesearch.planning.study_plan import trial_seed
 from kneesearch.spec.schema import Resources
+from kneesearch.training.execute import execute
+from kneesearch.training.jobs import Job
 from kneesearch.tune import MLflowCallback, VariantSearch, final_runs, param_space, trainable
 from kneesearch.tune.configs import resolve, tunable
 from kneesearch.workers.local_ray import ray_session
@@ -83,14 +86,13 @@ class PauseAfterEachEpoch(FIFOScheduler):
         return self.PAUSE
 
 
-def test_a_trial_that_is_paused_ends_as_the_first_trial_of_a_sweep_does(tmp_path):
-    tuning = SPEC["tune"] | {"trials_per_variant": 1, "per_seed": False}
-    spec = changed(SPEC, model=SMALL_SWIN, ablation={"components": []}, tune=tuning, seeds=[])
+def test_a_trial_that_is_paused_ends_as_one_that_is_not(tmp_path):
+    spec = changed(SPEC, model=SMALL_SWIN, ablation={"components": ["feln"]})
     paused = fit(spec, {}, scheduler=PauseAfterEachEpoch())[0].metrics
-    sweep_in_process(spec, tmp_path)
-    (undisturbed,) = (json.loads(path.read_text()) for path in tmp_path.glob("records/studies/*/trial-*.json"))
+    settings = resolve(*tunable(spec), {}).settings
+    undisturbed = execute(Job(tmp_path, settings, trial_seed(0, 0, 0)), phantom_task(settings), CPU)
     assert (paused["iterations_since_restore"], paused["epoch"]) == (1, 3)
-    assert (paused["val_loss"], paused["score"]) == (undisturbed["curve"][-1]["val_loss"], undisturbed["rungs"][-1][1])
+    assert (paused["val_loss"], paused["score"]) == (undisturbed.curve[-1]["val_loss"], undisturbed.merit)
 
 
 def test_a_variant_keeps_what_it_fixes_and_passes_over_what_it_lacks():
