@@ -12,8 +12,8 @@ import sys
 import tempfile
 from dataclasses import replace
 
+from landscapes import STUDIES
 from processes import at_least, check, timed
-from record_curves import MODELS
 from workloads import Ladder, Workload
 
 from kneesearch.environment import environment
@@ -63,7 +63,7 @@ CASES = {
     "se-224": (Ladder("se_transformer", 224, 64, 2, 16), against_peers),
     "swin-64": (Ladder("swin_o_nets", 64, 128, 2), against_peers),
     "swin-224": (Ladder("swin_o_nets", 224, 16, 2, 8), against_peers),
-    "scores": (Ladder("se_transformer", 48, 5778, 4, narrow=MODELS["se_transformer"]), scores_when_it_learns),
+    "scores": (Ladder("se_transformer", 48, 5778, 4, narrow=STUDIES["se_transformer"]["model"]), scores_when_it_learns),
     "floor": (replace(SE_64, epochs=20), against_the_floor),
     "slots": (replace(SE_64, epochs=7), against_one_core),
 }

@@ -1,3 +1,4 @@
+import importlib
 import re
 import shlex
 import tomllib
@@ -33,6 +34,11 @@ def test_the_manuals_commands_exist_with_their_options(line):
     while hasattr(command, "commands"):
         command = command.commands[arguments.pop(0)]
     assert command.make_context(command.name, arguments).params
+
+
+@pytest.mark.parametrize("script", sorted(set(re.findall(r"python benchmarks/(\w+)\.py", MANUAL))))
+def test_the_manuals_benchmarks_can_be_loaded(script):
+    assert importlib.import_module(script).__doc__
 
 
 def test_the_version_is_the_projects():
