@@ -35,8 +35,6 @@ class Classifier(nn.Module):
 
     matrix_bound = False
     """Whether large matrix products take most of its time. Only then is bfloat16 faster on a CPU."""
-    static_step = False
-    """Whether each training step runs the same kernels and reads no value back. Only then can a GPU replay it."""
 
     def feature_map(self, images: Tensor) -> Tensor:
         raise NotImplementedError

@@ -11,8 +11,6 @@ from kneesearch.spec.families import CNNOptions
 class CNN(Classifier):
     """Blocks of 3 x 3 convolution, batch normalisation, max pooling and ReLU, then a linear head."""
 
-    static_step = True
-
     def __init__(self, options: CNNOptions, num_classes: int, image_size: tuple[int, int]):
         super().__init__()
         self.blocks = nn.Sequential(

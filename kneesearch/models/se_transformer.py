@@ -130,8 +130,6 @@ class Bidirectional(nn.Module):
 
 
 class SETransformer(Classifier):
-    static_step = True
-
     def __init__(self, options: SETransformerOptions, num_classes: int, image_size: tuple[int, int]):
         super().__init__()
         part = Parts()

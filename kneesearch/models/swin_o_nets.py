@@ -109,8 +109,6 @@ class Fusion(nn.Module):
 
 
 class SwinONets(Classifier):
-    static_step = True
-
     def __init__(self, options: SwinONetsOptions, num_classes: int, image_size: tuple[int, int]):
         super().__init__()
         part = Parts()

@@ -9,7 +9,6 @@ import math
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -21,15 +20,12 @@ from kneesearch.spec.settings import Settings
 from kneesearch.stats.metrics import score
 from kneesearch.storage.files import derive_seed
 from kneesearch.training.batches import batch_slices, draw_warps, epoch_order, to_input, warp
-from kneesearch.training.cuda_graph import GraphedStep
 from kneesearch.training.curves import Curve, best_epoch, finished
 from kneesearch.training.data_parallel import SINGLE_WORKER, DataParallel
 from kneesearch.training.device import Images, precision, resident, training_dtype
 from kneesearch.training.objective import image_weights, learning_rate, losses, make_optimizer
 from kneesearch.training.predict import probabilities
 from kneesearch.training.task import Task
-
-Rate = float | Tensor
 
 
 def build_model(settings: Settings, num_classes: int, images: Images) -> nn.Module:
@@ -66,16 +62,8 @@ class Training:
         self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
         self.scored = copy.deepcopy(self.model) if settings.train.weight_averaging else self.model
         self.trained = parallel.wrap(self.model)
-        self.graphed = GraphedStep(self.optimizer, device) if self._can_replay_steps() else None
-        self.rates = torch.zeros(2, device=device)
-        """The learning rate and the weight of the newest step in the average, where a replayed step reads them."""
         self.curve: Curve = []
         self.best: dict[str, Tensor] = {}
-
-    def _can_replay_steps(self) -> bool:
-        """A user's own code may decide in Python what a step does, and a replay would repeat one such decision."""
-        plain = self.parallel.size == 1 and not self.settings.augment.plugins and not self.scaler.is_enabled()
-        return self.device.type == "cuda" and plain and getattr(self.model, "static_step", False)
 
     @property
     def finished(self) -> bool:
@@ -112,13 +100,6 @@ class Training:
         plugged_in = [
             (plug_in(name), self.stream(name, epoch, self.parallel.rank)) for name in self.settings.augment.plugins
         ]
-
-        def step(pixels: Tensor, warps: Tensor, labels: Tensor, weights: Tensor, **numbers: Any) -> Tensor:
-            x = warp(to_input(pixels, self.settings.preprocess), warps)
-            for change, generator in plugged_in:
-                x = change(x, generator)
-            return self._update(x, labels, weights, **numbers)
-
         batches = batch_slices(len(order), train.batch_size)
         totals = torch.zeros(2, device=device)  # Read once, at the end: reading waits for the GPU.
         self.trained.train()
@@ -126,26 +107,22 @@ class Training:
             whole = range(len(order))[batch]
             share = self.parallel.share(whole)
             own = slice(share.start, share.stop)
+            x = warp(to_input(self.images[rows[own]], self.settings.preprocess), warps[own])
+            for change, generator in plugged_in:
+                x = change(x, generator)
             # The mean over the workers must be the mean over the whole batch, however that was divided.
             parts = 1 if share == whole else self.parallel.size
-            lr, newest = self._rates(epoch * len(batches) + index, train.epochs * len(batches))
-            this_step = partial(step, divisor=len(whole) / parts, lr=lr, newest=newest)
-            tensors = self.images[rows[own]], warps[own], labels[own], weights[own]
-            totals += parts * (self.graphed.run(this_step, *tensors) if self.graphed else this_step(*tensors))
+            step, steps = epoch * len(batches) + index, train.epochs * len(batches)
+            totals += parts * self.step(x, labels[own], weights[own], step, steps, len(whole) / parts)
             on_step((index + 1) / len(batches))
         loss, accuracy = (self.parallel.mean(totals) / len(order[: batches[-1].stop])).tolist()
         return loss, accuracy
 
-    def _rates(self, step: int, steps: int) -> tuple[Rate, Rate]:
-        """The average is a running mean of about the last tenth of the steps so far, whatever the training's length."""
-        lr, newest = learning_rate(step, steps, self.settings.train), 9 / (step + 9)
-        return (self.rates[0].fill_(lr), self.rates[1].fill_(newest)) if self.graphed else (lr, newest)
-
-    def _update(self, x: Tensor, labels: Tensor, weights: Tensor, divisor: float, lr: Rate, newest: Rate) -> Tensor:
+    def step(self, x: Tensor, labels: Tensor, weights: Tensor, step: int, steps: int, divisor: float) -> Tensor:
         """Update the weights once, by the summed loss over `divisor`. Returns that sum and the right answers."""
         train = self.settings.train
         for group in self.optimizer.param_groups:
-            group["lr"] = lr
+            group["lr"] = learning_rate(step, steps, train)
         with precision(self.device, self.dtype):
             logits = self.trained(x)
         loss = losses(logits, labels, train) * weights
@@ -157,7 +134,12 @@ class Training:
         self.scaler.update()
         self.optimizer.zero_grad()
         if self.scored is not self.model:
-            for mean, current in zip(self.scored.state_dict().values(), self.model.state_dict().values(), strict=True):
-                if mean.is_floating_point():
-                    mean.lerp_(current, newest)
+            self._average(step)
         return torch.stack([loss.detach().sum(), (logits.argmax(1) == labels).sum()])
+
+    def _average(self, step: int) -> None:
+        """A running mean of about the last tenth of the steps so far, whatever the training's length."""
+        pairs = zip(self.scored.state_dict().values(), self.model.state_dict().values(), strict=True)
+        for mean, current in pairs:
+            if mean.is_floating_point():
+                mean.lerp_(current, 9 / (step + 9))
