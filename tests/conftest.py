@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 from filelock import FileLock
-from helpers import TINY, run_cli, write_spec
+from helpers import TINY, run_cli, without_figures, write_spec
 from hypothesis import settings
 
 import kneesearch.quick_start  # noqa: F401
@@ -19,6 +19,17 @@ os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", "~/.c
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The files that start clusters go first, so that all of pytest's workers end at about the same time."""
+    items.sort(key=lambda item: item.path.parent.name not in ("cluster", "sweeps", "tune"))
+
+
+@pytest.fixture
+def no_figures():
+    with without_figures():
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

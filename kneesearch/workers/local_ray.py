@@ -28,7 +28,8 @@ OWN_RAY = {
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
     "RAY_enable_metrics_collection": "0",
-    "RAY_API_SERVER_ADDRESS": "none://",  # Or Ray Train would look for a dashboard for 12 s as each trainer ends.
+    # This is no address, so Ray Train asks no one. Otherwise it looks for a dashboard for 12 s as each trainer ends.
+    "RAY_API_SERVER_ADDRESS": "none",
     "RAY_preload_python_modules": "kneesearch.quick_start",
 }
 

@@ -10,18 +10,22 @@ from pathlib import Path
 import faults
 import pandas as pd
 import pytest
-from helpers import QUIET, TINY, call_cli, changed, mlflow_runs, run_cli, write_spec
+from helpers import QUIET, TINY, call_cli, changed, mlflow_runs, write_spec
 from testbed import MlflowServer, RayCluster, wait_for
 
+from kneesearch import SweepResult
 from kneesearch.records.status import read_status
 from kneesearch.storage.s3 import Bucket
 from kneesearch.trained.catalogue import Finished
 from kneesearch.trained.retraining import retrain
 
 UNTUNED = changed(TINY, tune=None, ablation={"components": []}, resources={})
-IMPATIENT = (
-    "from kneesearch import cli; from kneesearch.workers import waiting as w; w.SECONDS_OF_PATIENCE = 1; cli.main()"
-)
+IMPATIENT = [
+    sys.executable,
+    "-c",
+    "from kneesearch import cli, sweeps, workers; import kneesearch.sweeps.tuner, kneesearch.workers.waiting; "
+    "workers.waiting.SECONDS_OF_PATIENCE = sweeps.tuner.RESTARTS = 1; cli.main()",
+]
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +33,6 @@ def cluster(aws, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(Path(__file__).parents[1] / "sweeps"), prepend=":")
         with RayCluster(tmp_path_factory.mktemp("cluster")) as started:
-            started.add_node()
             started.add_node()
             yield started
 
@@ -47,20 +50,27 @@ def test_a_sweep_on_s3_survives_a_kill_of_each_kind(cluster, swept, tmp_path):
     assert "finished.\nTrials: 27 of 27\nRuns: 9 of 9" in call_cli("status", sweep.out).stdout
 
 
-def test_two_workers_on_two_nodes_train_and_score_one_run_as_one_worker_does(cluster, tmp_path, monkeypatch):
+def test_two_workers_on_two_nodes_train_as_one_does_survive_a_death_and_fail_alone(cluster, tmp_path, monkeypatch):
     """Without batch normalisation and dropout, dividing a batch changes nothing but rounding."""
-    spec = changed(UNTUNED, model={"family": "plugged_in:Model"}, seeds=[1])
+    while len(cluster.nodes) < 2:
+        cluster.add_node()
+    variants = {"full": {}, "killed": {"model.once": str(tmp_path / "died")}, "bad": {"model.fault": "memory"}}
+    spec = changed(UNTUNED, model={"family": "plugged_in:Model"}, ablation={"variants": variants}, seeds=[1])
     spec["data"]["path"], spec["train"]["batch_size"] = "phantoms:88", 11
-    path = write_spec(tmp_path / "spec.yaml", spec | {"resources": {"workers": 2}})
-    done = run_cli("sweep", path, "--out", tmp_path / "out", env=cluster.for_driver)
-    assert "1 slot of 2 workers" in done.stderr
-    assert pd.read_csv(tmp_path / "out/predictions.csv").image.is_unique
+    arguments = ["sweep", write_spec(tmp_path / "spec.yaml", spec | {"resources": {"workers": 2}})]
+    arguments += ["--out", out := tmp_path / "out"]
+    done = subprocess.run([*IMPATIENT, *arguments], env=cluster.for_driver, capture_output=True, text=True, timeout=600)
+    assert ("1 slot of 2 workers" in done.stderr, "1 run failed: MemoryError" in done.stderr) == (True, True), done
+    assert "Failed: bad seed 1: MemoryError: out of memory" in call_cli("status", out).stdout
+    runs = SweepResult(out).runs
+    assert ((tmp_path / "died").exists(), len(runs), runs.test_loss.nunique()) == (True, 2, 1)
+    assert not pd.read_csv(out / "predictions.csv").duplicated(["variant", "image"]).any()
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "sweeps")
     alone = retrain(Finished.at(tmp_path / "out"), "full", 1, 0, None, tmp_path / "alone", QUIET)
     assert alone.difference < 1e-4
     one, two = (
         pd.DataFrame(json.loads(path.read_text())["curve"]).drop(columns="train_seconds")
-        for path in (tmp_path / "alone/record.json", *tmp_path.glob("out/records/runs/*/record.json"))
+        for path in (tmp_path / "alone/record.json", next(out.glob("records/runs/*/record.json")))
     )
     pd.testing.assert_frame_equal(one, two, atol=1e-4)
 
@@ -76,7 +86,7 @@ def test_slots_follow_the_cluster_and_are_released_when_idle(cluster, tmp_path, 
     model = {"family": "plugged_in:Model", "meet": True, "weights": str(tmp_path / "start.bin")}
     spec = changed(UNTUNED, model=model, train={"epochs": 20}, seeds=[1, 2], resources={"idle_seconds": 3})
     arguments = ["sweep", write_spec(tmp_path / "spec.yaml", spec), "--out", out := "s3://study/elastic"]
-    with subprocess.Popen([sys.executable, "-c", IMPATIENT, *arguments], env=cluster.for_driver) as driver:
+    with subprocess.Popen([*IMPATIENT, *arguments], env=cluster.for_driver) as driver:
         try:
             wait_for(lambda: Bucket(out).has("status.json") and "no node" in read_status(out).message, "its complaint")
             cluster.add_node()

@@ -51,7 +51,7 @@ def test_a_lab_cluster_from_up_to_down(tmp_path):
         assert "stopped" in lab.run("kneesearch", "stop", OUT, *ADDRESS)
         for home in homes:
             (home / "go").touch()
-        printed = lab.run(*sweep, cwd=laptop)
+        printed = lab.run(*sweep, "--set", "resources.slots=1", cwd=laptop)
         assert "inconclusive" in printed
         assert "INFO" not in printed
 

@@ -1,11 +1,8 @@
 import json
 import re
 import shutil
-import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
 import pytest
 from helpers import (
     ODD_NAMES,
@@ -14,12 +11,11 @@ from helpers import (
     browser_page,
     call_cli,
     changed,
-    command,
     mlflow_runs,
     sweep_in_process,
-    write_spec,
 )
-from testbed import descendants, free_port, kill_tree, moto_server, wait_for
+from mlflow_ui import links_in, running_ui
+from testbed import free_port, moto_server
 
 from kneesearch import SweepError, load_spec
 from kneesearch.environment import environment
@@ -34,28 +30,7 @@ from kneesearch.tracking.stores import Store
 from kneesearch.tracking.writing import Tracker
 from kneesearch.tune.opening import open_plan
 
-DRAWN_CURVES = """() => [...document.querySelectorAll('.js-plotly-plot')]
-    .map(plot => plot.data.find(line => line.name === 'full seed 1')?.y ?? [])"""
-
-
-def links_in(lines):
-    """What `kneesearch ui` printed, by title."""
-    links, lines = {}, iter(lines)
-    while (title := next(lines, "")).endswith(":\n"):
-        links[title[:-2]] = next(lines).strip()
-    return links
-
-
-@contextmanager
-def running_ui(out, port):
-    arguments = command("ui", out, "--port", port, "--no-browser")
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            links, started = links_in(process.stdout), descendants(process)
-            yield links
-        finally:
-            process.terminate()
-    assert psutil.wait_procs(started, timeout=20)[1] == []
+pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 @pytest.fixture(scope="module")
@@ -114,45 +89,6 @@ def test_the_trials_view_shows_what_was_tuned_and_what_chose_it_and_a_component_
         assert run.data.params["se"] == ("on" if tried["model.se"] else "off")
         assert float(run.data.params["model.dropout"]) == tried["model.dropout"]
     assert not any({"model.se", "train.balance"} & set(run.data.params) for run in mlflow_runs(out))
-
-
-def test_a_curve_grows_in_the_browser_while_its_sweep_runs(page, tmp_path):
-    """The model trains one epoch for each file in its gate. The page is never reloaded: MLflow refreshes it."""
-    (gate := tmp_path / "gate").mkdir()
-    spec = {
-        "data": {"path": "phantoms:30", "image_size": 32},
-        "model": {"family": "plugged_in:Gated", "gate": str(gate)},
-        "train": {"epochs": 4, "batch_size": 64},
-        "seeds": [1],
-        "resources": {"slots": 1, "gpus": 0},
-    }
-    out = tmp_path / "out"
-
-    def curves_of(epochs):
-        page.clock.fast_forward(30_000)  # To MLflow's next refresh.
-        page.wait_for_timeout(1500)
-        drawn = page.evaluate(DRAWN_CURVES)
-        return [len(curve) for curve in drawn] == [epochs] * 3 and drawn
-
-    arguments = command("sweep", write_spec(tmp_path / "spec.yaml", spec), "--out", out)
-    with subprocess.Popen(arguments, cwd=Path(__file__).parents[1] / "sweeps") as driver:
-        try:
-            wait_for((out / "sweep.json").exists, "the sweep's folder")
-            with running_ui(out, free_port()) as links:
-                for epoch in (1, 2):
-                    (gate / str(epoch)).touch()
-                wait_for(lambda: "seed 1: 2 of 4 epochs" in call_cli("status", out).stdout, "two epochs")
-                page.clock.install()
-                page.goto(links["Learning curves"])
-                before = wait_for(lambda: curves_of(2), "two points")
-                (gate / "3").touch()
-                after = wait_for(lambda: curves_of(3), "a third point")
-                assert [curve[:2] for curve in after] == before
-                (run,) = mlflow_runs(out, "run")
-                assert run.info.status == "RUNNING"
-                assert pytest.approx(run.data.metrics["train_loss"]) in [curve[-1] for curve in after]
-        finally:
-            kill_tree(driver)
 
 
 def test_ui_opens_a_sweep_on_s3_and_changes_nothing_there(swept, page):

@@ -66,18 +66,16 @@ class Hog(Model):
 
 
 class Gated(Model):
-    """Each training step waits until it can take a file from `gate`, or until its sweep is asked to stop."""
+    """Each training step waits until it can take a file from `gate`."""
 
     def __init__(self, num_classes, image_size, gate):
         super().__init__(num_classes, image_size)
         self.gate = Path(gate)
 
     def forward(self, images):
-        while self.training and not (self.gate.parent / "out/stop").exists():
+        while self.training:
             if ticket := next(self.gate.iterdir(), None):
                 ticket.unlink()
                 break
             time.sleep(0.1)
-        if self.training and (self.gate.parent / "out/stop").exists():
-            time.sleep(4)
         return super().forward(images)

@@ -16,6 +16,7 @@ from kneesearch.records.status import read_status
 from kneesearch.spec.schema import Resources
 from kneesearch.workers.local_ray import ray_session
 
+KILL = "ray::TrainController"
 PLUGGED_IN = {
     "data": {"path": "phantoms:90", "image_size": 32},
     "model": {"family": "plugged_in:Model"},
@@ -28,7 +29,7 @@ PLUGGED_IN = {
 
 @pytest.fixture(scope="module", autouse=True)
 def users_ray():
-    with pytest.MonkeyPatch.context() as patch, ray_session(Resources(slots=2, gpus=0)):
+    with pytest.MonkeyPatch.context() as patch, ray_session(Resources(gpus=0)):
         patch.syspath_prepend(Path(__file__).parent)
         yield
         assert ray_is_running()
@@ -39,20 +40,21 @@ def sweep(spec, out):
         return kneesearch.sweep(spec, out=out, quiet=True)
 
 
-def test_failed_and_diverged_trials_fail_alone_and_are_recorded_as_such(tmp_path):
-    space = {"model.fault": {"choice": ["", "memory", "nan"]}}
-    spec = changed(
-        PLUGGED_IN,
-        model={"family": "plugged_in:Model", "fault": ""},
-        tune={"trials_per_variant": 8, "space": space},
-    )
-    result = sweep(spec, tmp_path)
-    states = result.trials.groupby("params.model.fault").state.agg(set).to_dict()
-    assert (states["memory"], states["nan"]) == ({"failed"}, {"diverged"})
+def test_trials_that_fail_or_diverge_do_so_alone_and_a_killed_trainers_trial_resumes_on_its_cores(tmp_path):
+    """The first trial ends its worker and that worker's trainer, which hold all of Ray's cores."""
+    model = {"family": "plugged_in:Model", "once": str(tmp_path / "died")}
+    tuning = {"trials_per_variant": 8, "space": {"model.fault": {"choice": [KILL, "memory", "nan"]}}}
+    spec = changed(PLUGGED_IN, model=model | {"fault": KILL}, tune=tuning, resources={"cpus": cores(), "gpus": 0})
+    before = dict(os.environ)
+    result = sweep(spec, out := tmp_path / "out")
+    assert (dict(os.environ), (tmp_path / "died").exists()) == (before, True)
+    states = dict(zip(result.trials["params.model.fault"], result.trials.state, strict=True))
+    assert (len(result.trials), states) == (3, {KILL: "complete", "memory": "failed", "nan": "diverged"})
     assert "out of memory" in result.report.read_text()
-    assert re.search(r"Failed: \w+ seed 1 trial \d: MemoryError", call_cli("status", tmp_path).stdout)
-    assert result.results["variants"][0]["chosen"] == [{"model.fault": ""}]
-    assert len(result.trials) == 3
+    assert re.search(r"Failed: \w+ seed 1 trial \d: MemoryError", call_cli("status", out).stdout)
+    assert result.results["variants"][0]["chosen"] == [{"model.fault": KILL}]
+    calm = sweep_in_process(PLUGGED_IN, tmp_path / "calm")
+    assert result.runs.test_loss.item() == pytest.approx(calm.runs.test_loss.item(), rel=1e-5)
 
 
 def test_a_failing_run_is_reported_and_the_others_stand(tmp_path):
@@ -75,16 +77,6 @@ def test_a_sweep_in_which_everything_fails_stops_early(tmp_path, more):
     with pytest.raises(kneesearch.SweepError, match=r"every .* failed.*out of memory"):
         sweep_in_process(changed(PLUGGED_IN, model={"family": "plugged_in:Model", "fault": "memory"}, **more), tmp_path)
     assert [run.info.status for run in mlflow_runs(tmp_path, "sweep")] == ["FAILED"]
-
-
-def test_a_run_whose_worker_dies_with_its_trainer_resumes_on_their_cores_with_the_same_result(tmp_path):
-    variants = {"calm": {}, "killed": {"model.once": str(tmp_path / "died"), "model.fault": "ray::TrainController"}}
-    before = dict(os.environ)
-    spec = changed(PLUGGED_IN, ablation={"variants": variants}, resources={"cpus": max(2, cores()), "gpus": 0})
-    result = sweep(spec, tmp_path / "out")
-    assert dict(os.environ) == before
-    assert (tmp_path / "died").exists()
-    assert (len(result.runs), result.runs.test_loss.nunique()) == (2, 1)
 
 
 def test_max_hours_stops_a_sweep_in_tuning_ready_to_resume(tmp_path, monkeypatch):
@@ -118,14 +110,3 @@ def test_a_full_disk_stops_the_sweep_and_damages_nothing(tmp_path):
         assert sorted(run.info.status for run in mlflow_runs(disk / "out", "run")) == ["FINISHED"] * 2
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)
-
-
-def test_two_workers_give_the_same_result_when_one_dies_and_their_failure_is_the_trials_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr("kneesearch.sweeps.tuner.RESTARTS", 1)
-    variants = {"calm": {}, "killed": {"model.once": str(tmp_path / "died")}, "bad": {"model.fault": "memory"}}
-    spec = changed(PLUGGED_IN, ablation={"variants": variants}, resources={"slots": 1, "workers": 2, "gpus": 0})
-    with pytest.raises(kneesearch.SweepError, match="1 run failed: MemoryError"):
-        sweep(spec, tmp_path / "out")
-    runs = kneesearch.SweepResult(tmp_path / "out").runs
-    assert ((tmp_path / "died").exists(), len(runs), runs.test_loss.nunique()) == (True, 2, 1)
-    assert "Failed: bad seed 1: MemoryError: out of memory" in call_cli("status", tmp_path / "out").stdout

@@ -12,6 +12,7 @@ import kneesearch
 from kneesearch.data.sources import local_path
 from kneesearch.spec.plugins import code_digest
 
+pytestmark = pytest.mark.usefixtures("no_figures")
 ONE_RUN = changed(TINY, tune=None, ablation={"components": []}, seeds=[1], train={"epochs": 1})
 
 

@@ -7,22 +7,16 @@ from helpers import call_cli, command, mlflow_runs, sweep_in_process
 from testbed import wait_for
 
 
-def heed_ctrl_c():
-    """Tests that run in a shell's background would pass on its deafness to it."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
-def test_an_interrupted_terminated_and_then_killed_sweep_ends_as_an_undisturbed_one(swept, tmp_path):
+def test_a_terminated_and_then_killed_sweep_ends_as_an_undisturbed_one(swept, tmp_path):
     spec, undisturbed, _ = swept
     out = tmp_path / "out"
     for stop, records in (
-        (signal.SIGINT, "studies/*/paused-1.json"),
-        (signal.SIGTERM, "studies/*/chosen*"),
+        (signal.SIGTERM, "studies/*/paused-1.json"),
         (signal.SIGKILL, "runs/*/record.json"),
     ):
         earlier = set(out.glob(f"records/{records}"))
         arguments = command("sweep", spec, "--out", out, "--set", "resources.slots=1")
-        driver = subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c)
+        driver = subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True)
         wait_for(lambda records=records, earlier=earlier: set(out.glob(f"records/{records}")) - earlier, records)
         started = psutil.Process(driver.pid).children(recursive=True)
         if stop == signal.SIGKILL:

@@ -15,6 +15,7 @@ from phantom_films import film
 
 import kneesearch
 
+pytestmark = pytest.mark.usefixtures("no_figures")
 RELEASE = "9a651c0"
 SPEC = changed(
     TINY,

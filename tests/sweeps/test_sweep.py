@@ -17,6 +17,7 @@ from kneesearch.data.sources import local_path
 from kneesearch.stats import compare
 from kneesearch.storage.tables import read_own_csv
 
+pytestmark = pytest.mark.usefixtures("no_figures")
 VARIANTS = ["full", *ODD_NAMES, "both"]
 
 
@@ -180,7 +181,7 @@ def test_untuned_runs_in_this_process_give_the_predictions_of_the_warm_workers_w
 
 def test_a_pilot_scores_no_test_image_and_the_sweep_after_it_is_the_first_look(tmp_path):
     spec = changed(TINY, ablation={"components": []}, seeds=[42])
-    pilot = sweep_in_process(spec, tmp_path, figures=True, seeds=[])
+    pilot = sweep_in_process(spec, tmp_path, seeds=[])
     assert "only validation scores" in pilot.report.read_text()
     assert not [name for run in mlflow_runs(tmp_path) for name in run.data.metrics if name.startswith("test_")]
     assert not (tmp_path / "predictions.csv").exists()

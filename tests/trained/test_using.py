@@ -36,6 +36,7 @@ from kneesearch.trained.exporting import export
 from kneesearch.trained.sweep_data import load_sweep_data
 from kneesearch.training.jobs import PREDICTIONS
 
+pytestmark = pytest.mark.usefixtures("no_figures")
 CLASSES = ["healthy", "moderate", "severe"]
 COLUMNS = [f"p_{name}" for name in CLASSES]
 SPEC = {

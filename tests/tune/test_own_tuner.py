@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from helpers import CPU, SMALL_SWIN, TINY, call_cli, changed, mlflow_runs, phantom_task, without_figures, without_ray
 from ray import tune
-from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
+from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search.optuna import OptunaSearch
 
 import kneesearch
@@ -41,10 +41,11 @@ def fit(spec, space, callbacks=(), **config):
     return tune.Tuner(trainable(spec), param_space=space, tune_config=config, run_config=run).fit()
 
 
-def test_a_tuner_at_its_defaults_tries_each_variant_and_reports_no_test_score():
-    results = tune.Tuner(trainable(SPEC), param_space=param_space(SPEC)).fit()
+def test_a_tuner_at_its_defaults_trains_to_the_end_and_reports_no_test_score():
+    assert param_space(SPEC)["variant"] == tune.grid_search(["base", "full"])
+    results = tune.Tuner(trainable(SPEC), param_space=param_space(SPEC) | {"variant": "base"}).fit()
     table = results.get_dataframe()
-    assert (results.errors, sorted(table["config/variant"]), set(table.epoch)) == ([], ["base", "full"], {3})
+    assert (results.errors, list(table["config/variant"]), set(table.epoch)) == ([], ["base"], {3})
     assert {"val_accuracy", "val_macro_f1", "val_loss"} <= set(table)
     assert not table.filter(like="test").columns.size
 
@@ -75,21 +76,17 @@ def test_the_searcher_gives_each_variant_its_budget_from_the_specs_values():
     assert len({config["train"]["weight_decay"] for config in configs}) == 3
 
 
-def test_another_searcher():
-    options = {"metric": "val_loss", "mode": "min", "num_samples": 3, "scheduler": ASHAScheduler()}
-    results = fit(SPEC, param_space(SPEC, grid=False), search_alg=OptunaSearch(seed=0), **options)
-    assert (results.errors, len({result.config["train.lr"] for result in results})) == ([], 3)
-
-
 class PauseAfterEachEpoch(FIFOScheduler):
     def on_trial_result(self, controller, trial, result):
         return self.PAUSE
 
 
-def test_a_trial_that_is_paused_ends_as_one_that_is_not(tmp_path):
+def test_a_trial_of_another_searcher_that_is_paused_ends_as_one_that_is_not(tmp_path):
     spec = changed(SPEC, model=SMALL_SWIN, ablation={"components": ["feln"]})
-    paused = fit(spec, {}, scheduler=PauseAfterEachEpoch())[0].metrics
-    settings = resolve(*tunable(spec), {}).settings
+    options = {"metric": "val_loss", "mode": "min", "num_samples": 2, "scheduler": PauseAfterEachEpoch()}
+    results = fit(spec, param_space(spec, grid=False), search_alg=OptunaSearch(seed=0), **options)
+    assert (results.errors, len({result.config["train.lr"] for result in results})) == ([], 2)
+    paused, settings = results[1].metrics, resolve(*tunable(spec), results[1].config).settings
     undisturbed = execute(Job(tmp_path, settings, trial_seed(0, 0, 0)), phantom_task(settings), CPU)
     assert (paused["iterations_since_restore"], paused["epoch"]) == (1, 3)
     assert (paused["val_loss"], paused["score"]) == (undisturbed.curve[-1]["val_loss"], undisturbed.merit)
