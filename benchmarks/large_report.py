@@ -12,6 +12,8 @@ from pathlib import Path
 from made_up_sweeps import build_report, factorial, made_up_sweep
 from processes import check, timed
 
+import kneesearch.quick_start  # noqa: F401  As the command does.
+
 
 def main():
     with tempfile.TemporaryDirectory() as scratch:
