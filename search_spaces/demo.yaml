@@ -5,7 +5,11 @@
 # Moderate and severe phantoms differ only in whether a bright spot lies above or below the joint. Only the
 # transformer knows positions, so it should help. Squeeze-and-excitation (se) should then add nothing.
 name: demo
-data: {path: "phantoms:450:spots", image_size: 48, split: [0.45, 0.15, 0.4]}
+data:
+  path: "phantoms:450:spots"
+  image_size: 48
+  split: [0.45, 0.15, 0.4]
+  find_knees: false # The spots lie beside the knee, so a crop would lose them.
 model:
   family: se_transformer
   bilstm: false
