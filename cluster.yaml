@@ -21,7 +21,7 @@ available_node_types:
   head:
     resources: {CPU: 0}  # It drives sweeps and serves MLflow, and trains nothing.
     node_config:
-      InstanceType: m6i.xlarge
+      InstanceType: r6i.xlarge # 32 GB, since each slot needs about 1.2 GB on the head.
       ImageId: unset
       IamInstanceProfile: {Arn: unset}
       SecurityGroupIds: [unset]

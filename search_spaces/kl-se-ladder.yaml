@@ -1,6 +1,6 @@
 # The SE-Transformer paper's ladder on Kellgren-Lawrence grades, tuned and narrowed for a CPU, beside a pretrained ResNet.
 #   kneesearch sweep kl-se-ladder --data PATH
-# Cost: 150 epochs for each variant, or about 45 minutes on two cores with bfloat16, on the KL set.
+# Cost: 150 epochs for each variant, or an estimated 45 minutes on two cores with bfloat16, on the KL set.
 # docs/results.md has its results.
 data: {image_size: 64}
 model:

@@ -1,7 +1,7 @@
 # The Swin-O-NETS paper's ladder, ViT > Swin > +MHCSA > +fusion > +FELN, on Kellgren-Lawrence grades, beside a ResNet.
 # All are pretrained and tuned. The Swin is the first six blocks of Swin-T.
 #   kneesearch sweep kl-swin-ladder --data PATH
-# Cost: 55 epochs for each backbone, or about 70 minutes on two cores with bfloat16, on the KL set.
+# Cost: 55 epochs for each backbone, or an estimated 70 minutes on two cores with bfloat16, on the KL set.
 # docs/results.md has its results.
 data: {image_size: 56}
 model: {family: swin_o_nets, pretrained: true, depths: [2, 2, 2], drop_path: 0.05}

@@ -31,11 +31,11 @@ def at_chance(variant: VariantResult) -> bool:
 def chance_warning(results: Results) -> str:
     if not (unlearnt := [variant.name for variant in results.variants if at_chance(variant)]):
         return ""
-    return (
-        "These variants are not clearly better than a model that always predicts one class: "
-        f"{named(unlearnt, len(results.variants))}. They may have learnt nothing. If so, comparing them tells you "
-        "nothing about their components."
-    )
+    constant = "clearly better than a model that always predicts one class"
+    finding = f"These variants are not {constant}: {some(unlearnt)}."
+    if len(unlearnt) == len(results.variants) > 1:
+        finding = f"None of the variants is {constant}."
+    return f"{finding} They may have learnt nothing. If so, comparing them tells you nothing about their components."
 
 
 def rare_class_warning(results: Results) -> str:

@@ -114,7 +114,7 @@ def test_non_inferiority_is_said_and_drawn():
 def test_a_problem_of_many_variants_is_one_warning():
     report = compared(predictions_table(dict.fromkeys("abcdefg", -1)))
     (warning,) = prose.warnings(report)
-    assert "always predicts one class: all variants" in warning
+    assert warning.startswith("None of the variants is clearly better")
 
 
 def test_folds_and_an_unfinished_sweep_are_named_at_the_top():
