@@ -122,7 +122,7 @@ def test_rays_bootstrap_keeps_the_group_and_roles_and_adds_none_of_its_own(fille
     nodes = {
         node["InstanceType"]: node for each in ec2.describe_instances()["Reservations"] for node in each["Instances"]
     }
-    head, worker = nodes["m6i.xlarge"], nodes["g5.xlarge"]
+    head, worker = nodes["r6i.xlarge"], nodes["g5.xlarge"]
     assert (head["State"]["Name"], head.get("InstanceLifecycle")) == ("terminated", None)
     assert worker["InstanceLifecycle"] == "spot"
     assert worker["IamInstanceProfile"]["Arn"].endswith("-worker")
