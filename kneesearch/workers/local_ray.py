@@ -68,7 +68,7 @@ def own_ray(resources: Resources) -> Iterator[None]:
     # Ray warns when a node has four times this many processes. Its default is the cores, and a slot has about six.
     variables["RAY_worker_maximum_startup_concurrency"] = str(max(16, 2 * int(node.cpus)))
     memory = max(0, int(node.memory) - OBJECT_STORE)
-    with environment(variables), ray_folder() as folder, private_ray(memory, folder, address) as options:
+    with ray_folder() as folder, private_ray(variables, memory, folder, address) as options:
         try:
             sizes = {"num_cpus": int(node.cpus), "num_gpus": int(node.gpus), "object_store_memory": OBJECT_STORE}
             start(**sizes, **options)

@@ -7,15 +7,22 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
+from kneesearch.environment import environment
+
 
 @contextmanager
-def private_ray(memory: int, folder: str, address: str | None) -> Iterator[dict[str, Any]]:
-    """For a Ray that is started in this block, with a token of its own in the environment.
+def private_ray(variables: dict[str, str], memory: int, folder: str, address: str | None) -> Iterator[dict[str, Any]]:
+    """For a Ray that is started in this block, with these environment variables, which give it a token of its own.
 
     Yields keywords for `ray.init`. Without an address of this node, Ray listens on loopback only.
     """
     from ray._private import node, ray_constants
-    from ray._raylet import AuthenticationTokenLoader
+    from ray._raylet import AuthenticationTokenLoader, Config
+
+    def read_environment_again() -> None:
+        """A process reads only once whether it needs a token, and which. It would offer one Ray's to the next."""
+        Config.initialize("")
+        AuthenticationTokenLoader.instance().reset_cache()
 
     before = node.Node.start_api_server, ray_constants.ENABLE_RAY_CLUSTER
     # Even with the dashboard and usage statistics off, Ray starts an API server whose only work is to ask three
@@ -23,13 +30,13 @@ def private_ray(memory: int, folder: str, address: str | None) -> Iterator[dict[
     node.Node.start_api_server = lambda *arguments, **options: None
     # This binds Ray to loopback. Its variable is read as Ray is imported, which the caller may have done already.
     ray_constants.ENABLE_RAY_CLUSTER = address is not None
-    # A process reads its token once. Without this, it would offer one Ray's token to the next.
-    AuthenticationTokenLoader.instance().reset_cache()
     try:
-        yield {"_memory": memory, "_temp_dir": folder, "_node_ip_address": address}
+        with environment(variables):
+            read_environment_again()
+            yield {"_memory": memory, "_temp_dir": folder, "_node_ip_address": address}
     finally:
         node.Node.start_api_server, ray_constants.ENABLE_RAY_CLUSTER = before
-        AuthenticationTokenLoader.instance().reset_cache()
+        read_environment_again()
 
 
 def rendezvous_on_own_address() -> None:
