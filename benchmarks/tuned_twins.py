@@ -112,6 +112,24 @@ def replay(name, file, pairs=1000):
     return check("percent of false positives with a search for each seed", max(shares[2:]), 6)
 
 
+def show_chance(table, shuffles=400):
+    """The pairs share their twins, so their share varies much. Shuffling each seed's runs among the twins shows how."""
+    table, twins = table.sort_values(["variant", "seed", "image"]), table.variant.nunique()
+    classes, images = [name.removeprefix("p_") for name in table.filter(like="p_")], table.image.nunique()
+    kappas = Scores(
+        table.filter(like="p_").to_numpy().reshape(-1, images, len(classes)),
+        table.label.map(classes.index).to_numpy()[:images],
+        table.patient.factorize()[0][:images],
+        table.prediction.map(classes.index).to_numpy().reshape(-1, images),
+    ).metric("qwk")
+    by_seed, rng, shares = kappas.reshape(twins, len(SEEDS), -1).swapaxes(0, 1), np.random.default_rng(0), []
+    for _ in range(shuffles):
+        shuffled = np.stack([runs[rng.permutation(twins)] for runs in by_seed], 1)
+        shares.append(100 * np.mean([Estimate.of(a - b).p_value() < 0.05 for a, b in combinations(shuffled, 2)]))
+    low, high = np.quantile(shares, [0.05, 0.95])
+    print(f"shuffled: {np.mean(shares):.1f}% on average, and {low:.1f}% to {high:.1f}% in nine of ten shuffles")
+
+
 def train(data, out, twins=16, slots=None):
     variants = {f"twin {stream}": {"train.stream": stream} for stream in range(int(twins))}
     overrides = {"ablation": {"variants": variants}, "resources.slots": slots and int(slots)}
@@ -131,6 +149,7 @@ def train(data, out, twins=16, slots=None):
         widths = [(each.ci_high - each.ci_low) / 2 for each in contrasts]
         epochs = result.trials.epochs.sum() / len(variants)
         shares.append(summarise(title, [each.p_value for each in contrasts], scores, widths, epochs))
+    show_chance(table)
     return check("percent of false positives", max(shares), 6)
 
 
