@@ -75,6 +75,7 @@ class RemoteSweep:
 
         for name in ("dashboard_sdk", "job.sdk"):  # Each sets its own level.
             logging.getLogger(f"ray.dashboard.modules.{name}").setLevel(logging.ERROR)
+        logging.getLogger("ray").setLevel(logging.WARNING)  # It would tell of each folder that it packs.
         with self._reached(InputError):
             self._client = JobSubmissionClient(self.address)
             self._client.list_jobs()

@@ -93,7 +93,9 @@ def test_a_sweep_on_two_nodes_outlasts_its_time_limit_beside_another_job(lab, tm
     assert re.search(r"running\..*Slots: 2", lab.run("kneesearch", "status", OUT), re.DOTALL)
     assert "another sweep" in lab.run("kneesearch", "sweep", "spec.yaml", "--out", OUT, "--slurm", "", status=2)
     check_ray_is_private(lab, job)
-    lab.run("scontrol", "update", f"JobId={job}", "TimeLimit=1")
+    minutes, seconds = map(int, lab.job(job, "TimeUsed").split(":"))
+    limit = minutes + 2 + (seconds > 45)  # It must leave the job the time to notice it, which takes up to 30 s.
+    lab.run("scontrol", "update", f"JobId={job}", f"TimeLimit={limit}")
     wait_for(lambda: lab.job(job, "RestartCnt") == "1" or time.sleep(0.5), "the job to be queued again")
     lab.run("scontrol", "hold", job)
     wait_for(lambda: lab.job(job) == "PENDING", "its first attempt to end")

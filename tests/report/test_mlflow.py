@@ -30,8 +30,6 @@ from kneesearch.tracking.stores import Store
 from kneesearch.tracking.writing import Tracker
 from kneesearch.tune.opening import open_plan
 
-pytestmark = pytest.mark.usefixtures("no_figures")
-
 
 @pytest.fixture(scope="module")
 def ui(swept, tmp_path_factory):

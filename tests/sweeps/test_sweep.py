@@ -17,7 +17,6 @@ from kneesearch.data.sources import local_path
 from kneesearch.stats import compare
 from kneesearch.storage.tables import read_own_csv
 
-pytestmark = pytest.mark.usefixtures("no_figures")
 VARIANTS = ["full", *ODD_NAMES, "both"]
 
 
