@@ -36,3 +36,8 @@ def some(items: Iterable[object], most: int = 5) -> str:
     listed = [str(item) for item in items]
     rest = f" and {len(listed) - most} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + rest
+
+
+def first_line(error: object) -> str:
+    """Of another program's error, for a message."""
+    return str(error).strip().partition("\n")[0][:200]

@@ -58,11 +58,11 @@ class SweepCallback(LiveCallback):
         elif time.monotonic() - self._updated > SECONDS_BETWEEN_UPDATES:
             self._updated = time.monotonic()
             searcher.capacity.refresh()
-            activity, done = ray.get(self.channel.activity.remote()), float(searcher.epochs_done)
+            (activity, obstacle), done = ray.get(self.channel.activity.remote()), float(searcher.epochs_done)
             for trial, training in self.trainings.items():
                 epochs, reached = searcher.running[trial].epochs, max(len(training.curve), activity.get(trial, 0))
                 done += min(max(0, reached - epochs.start), len(epochs))
-            status.message = self._waiting.update(len(activity), ray.get(self.channel.obstacle.remote()))
+            status.message = self._waiting.update(len(activity), obstacle)
             self.progress.show_activity(list(map(str, status.training)))
             total = max(searcher.epochs, done) + 1  # Scoring follows the last epoch.
             status.slots, status.seconds_left = len(activity), self.progress.update(TITLE, done, total)

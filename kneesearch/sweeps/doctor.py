@@ -14,7 +14,7 @@ from typing import Literal
 import numpy as np
 
 from kneesearch.data import phantoms
-from kneesearch.errors import InputError, SweepError
+from kneesearch.errors import InputError, SweepError, first_line
 from kneesearch.machine import check_system, cores, machine_name, memory, slurm_job, slurm_nodes
 from kneesearch.planning.nodes import fit_to_machine, own_nodes, threads_for_all_cores
 from kneesearch.planning.slots import MEMORY_OF_A_WORKER, fit_slots
@@ -22,7 +22,7 @@ from kneesearch.progress import Progress
 from kneesearch.spec.schema import Resources
 from kneesearch.storage.files import cache_folder, cache_root, can_write, existing_part, spare_cache_path
 from kneesearch.storage.locks import can_lock
-from kneesearch.training.gpus import find_gpus, first_line
+from kneesearch.training.gpus import find_gpus
 from kneesearch.workers.local_ray import ray_session
 
 LITTLE_DISK = 5 * 10**9

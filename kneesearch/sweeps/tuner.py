@@ -98,7 +98,8 @@ def fit(searcher: SweepSearch, storage_path: str) -> None:
 
 def train(recorder: Recorder, own_ray: bool, progress: Progress) -> None:
     """Do what is left of the recorder's plan. `own_ray` says that Ray was started for this sweep."""
-    plan, status, capacity = recorder.plan, recorder.status, Capacity(recorder.plan.spec.resources, own_ray)
+    plan, status = recorder.plan, recorder.status
+    capacity = Capacity(plan.spec.resources, own_ray, progress.say)
     searcher = SweepSearch(recorder, capacity, progress)
     if searcher.next_work():
         for variant in plan.design.variants.values():

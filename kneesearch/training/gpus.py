@@ -15,6 +15,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 
+from kneesearch.errors import first_line
 from kneesearch.machine import slurm_job
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
@@ -47,10 +48,6 @@ class Gpus:
 
 def is_mac_with_gpu() -> bool:
     return (platform.system(), platform.machine()) == ("Darwin", "arm64")
-
-
-def first_line(error: object) -> str:
-    return str(error).strip().partition("\n")[0][:200]
 
 
 def try_gpu(index: int) -> None:

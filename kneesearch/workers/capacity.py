@@ -1,29 +1,52 @@
 """How many trainings the cluster can hold now."""
 
 import sys
+import time
 from collections import Counter
+from collections.abc import Callable
 
 import ray
 
+from kneesearch.errors import InputError
 from kneesearch.planning.nodes import alive_nodes, launchable_nodes
-from kneesearch.planning.slots import fit_slots
+from kneesearch.planning.slots import Node, fit_slots
 from kneesearch.spec.schema import Resources
+
+SECONDS_FOR_A_MISSING_NODE = 120
+
+
+def may_lack_a_node() -> bool:
+    """Whether the cluster has lost a node, which may be replaced, or no node that trains has joined it yet."""
+    return not all(node["Alive"] for node in ray.nodes()) or not ray.cluster_resources().get("CPU")
 
 
 class Capacity:
     """It counts the nodes that the autoscaler can still launch: a trainer that waits for one is what asks for it.
 
-    `own_ray` says that Ray was started for this sweep, and so has one node for good.
+    Args:
+        own_ray: Ray was started for this sweep, and so has its nodes for good.
+        say: hears that the workers do not fit yet.
     """
 
-    def __init__(self, resources: Resources, own_ray: bool = False):
+    def __init__(self, resources: Resources, own_ray: bool = False, say: Callable[[str], object] = lambda line: None):
         self._launchable = [] if own_ray else launchable_nodes()
-        largest = max(
+        self._may_shrink, self._ceiling = own_ray and not resources.slots, sys.maxsize
+        for waited in range(SECONDS_FOR_A_MISSING_NODE + 1):
+            try:
+                self.slots = fit_slots(resources, nodes := self._largest())
+                break
+            except InputError:
+                if own_ray or waited == SECONDS_FOR_A_MISSING_NODE or not may_lack_a_node():
+                    raise
+            if not waited:
+                say(f"The cluster has too few nodes. The sweep waits up to {SECONDS_FOR_A_MISSING_NODE} s for more.")
+            time.sleep(1)
+        self.count = self.slots.count(nodes)
+
+    def _largest(self) -> list[Node]:
+        return max(
             alive_nodes(), self._launchable, key=lambda nodes: (sum(n.gpus for n in nodes), sum(n.cpus for n in nodes))
         )
-        self.slots = fit_slots(resources, largest)
-        self.count = self.slots.count(largest)
-        self._may_shrink, self._ceiling = own_ray and not resources.slots, sys.maxsize
 
     def refresh(self) -> None:
         fitting = max(self.slots.count(alive_nodes()), self.slots.count(self._launchable))

@@ -100,12 +100,10 @@ class Channel:
     async def is_closed(self) -> bool:
         return self._closed
 
-    async def activity(self) -> dict[str, float]:
-        """For each slot whose workers are up, its trial and the epochs that they last reported."""
-        return {each.trial: each.epochs for each in self._connections.values() if each.is_open and each.watcher}
-
-    async def obstacle(self) -> str:
-        return next((each.obstacle for each in self._connections.values() if each.is_open and each.obstacle), "")
+    async def activity(self) -> tuple[dict[str, float], str]:
+        """The last reported epochs of each trial whose workers are up, and what any of them is waiting for."""
+        working = [each for each in self._connections.values() if each.is_open and each.watcher]
+        return {each.trial: each.epochs for each in working}, max((each.obstacle for each in working), default="")
 
     async def read_chunk(self, path: Path, start: int) -> bytes | None:
         """For workers on other nodes, which share no disk with this one. None: there is no such file."""

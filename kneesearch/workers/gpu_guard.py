@@ -9,7 +9,8 @@ import torch
 from ray.train.torch import get_device
 
 from kneesearch.machine import machine_name
-from kneesearch.training.gpus import find_gpus, first_line, try_gpu
+from kneesearch.errors import first_line
+from kneesearch.training.gpus import find_gpus, try_gpu
 from kneesearch.training.jobs import Outcome
 from kneesearch.workers.requests import NoUsableGpuError, WorkerLostError
 from kneesearch.workers.staging import Outcomes

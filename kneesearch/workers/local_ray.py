@@ -11,14 +11,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from kneesearch.environment import environment
-from kneesearch.errors import SweepError
-from kneesearch.machine import machine_name, slurm_nodes
+from kneesearch.errors import SweepError, first_line
+from kneesearch.machine import OBJECT_STORE, machine_name, slurm_nodes
 from kneesearch.planning.nodes import gpus_for, on_a_cluster, ray_is_running, this_machine
 from kneesearch.spec.schema import Resources
-from kneesearch.training.gpus import first_line
 from kneesearch.workers.private_names import private_ray
 from kneesearch.workers.ray_folder import ray_folder
-from kneesearch.workers.slurm_nodes import OBJECT_STORE, other_nodes, own_address
+from kneesearch.workers.slurm_nodes import other_nodes, own_address
 
 TRIES_TO_START = 3
 OWN_RAY = {

@@ -18,12 +18,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from kneesearch.errors import InputError, SweepError
-from kneesearch.machine import cores, machine_name, memory, slurm_nodes
+from kneesearch.machine import OBJECT_STORE, cores, machine_name, memory, slurm_nodes
 from kneesearch.training.gpus import VISIBLE, find_gpus
 from kneesearch.workers.ray_folder import ray_folder
 from kneesearch.workers.slurm_commands import slurm
 
-OBJECT_STORE = 200_000_000
 SECONDS_TO_JOIN = 600
 SECONDS_TO_LEAVE = 20
 STEP = ("--nodes=1", "--ntasks=1", "--overlap", "--whole", "--cpu-bind=none", "--export=ALL", "--mpi=none", "--quiet")

@@ -52,15 +52,19 @@ def test_a_sweep_on_s3_survives_a_kill_of_each_kind(cluster, swept, tmp_path):
 
 def test_two_workers_on_two_nodes_train_as_one_does_survive_a_death_and_fail_alone(cluster, tmp_path, monkeypatch):
     """Without batch normalisation and dropout, dividing a batch changes nothing but rounding."""
-    while len(cluster.nodes) < 2:
-        cluster.add_node()
     variants = {"full": {}, "killed": {"model.once": str(tmp_path / "died")}, "bad": {"model.fault": "memory"}}
     spec = changed(UNTUNED, model={"family": "plugged_in:Model"}, ablation={"variants": variants}, seeds=[1])
     spec["data"]["path"], spec["train"]["batch_size"] = "phantoms:88", 11
     arguments = ["sweep", write_spec(tmp_path / "spec.yaml", spec | {"resources": {"workers": 2}})]
     arguments += ["--out", out := tmp_path / "out"]
-    done = subprocess.run([*IMPATIENT, *arguments], env=cluster.for_driver, capture_output=True, text=True, timeout=600)
-    assert ("1 slot of 2 workers" in done.stderr, "1 run failed: MemoryError" in done.stderr) == (True, True), done
+    cluster.kill_node(cluster.nodes[0])  # The sweep starts before this node's replacement has joined.
+    cluster.add_node()
+    with (log := tmp_path / "log").open("w") as printed:
+        driver = subprocess.Popen([*IMPATIENT, *arguments], env=cluster.for_driver, stderr=printed)
+    wait_for(lambda: "too few nodes" in log.read_text() or driver.poll() is not None, "its complaint")
+    cluster.add_node()
+    driver.wait(600)
+    assert all(words in log.read_text() for words in ("too few nodes", "1 slot of 2 workers", "failed: MemoryError"))
     assert "Failed: bad seed 1: MemoryError: out of memory" in call_cli("status", out).stdout
     runs = SweepResult(out).runs
     assert ((tmp_path / "died").exists(), len(runs), runs.test_loss.nunique()) == (True, 2, 1)
