@@ -32,23 +32,26 @@ class Windows:
         before = self.window - self.window // 2 if self.shifted else 0
         return before, -(before + side) % self.window
 
-    def split(self, x: Tensor) -> Tensor:
-        """(N, windows, positions, channels), with zeros beyond the border."""
+    def split(self, x: Tensor, parts: int, heads: int) -> list[Tensor]:
+        """Each part of the channels as (N, windows, heads, positions, channels), with zeros beyond the border."""
         padding = (*self._padding(self.columns), *self._padding(self.rows))
         if any(padding):
             x = F.pad(x, (0, 0, *padding))
-        x = x.unflatten(2, (-1, self.shape[1])).unflatten(1, (-1, self.shape[0]))
-        return x.transpose(2, 3).flatten(3, 4).flatten(1, 2)
+        x = x.unflatten(3, (parts, heads, -1)).unflatten(2, (-1, self.shape[1])).unflatten(1, (-1, self.shape[0]))
+        return [part.permute(0, 1, 3, 5, 2, 4, 6).contiguous().flatten(4, 5).flatten(1, 2) for part in x.unbind(5)]
 
     def join(self, x: Tensor) -> Tensor:
+        """The map of one such part."""
         (top, bottom), (left, _) = self._padding(self.rows), self._padding(self.columns)
         down = (top + self.rows + bottom) // self.shape[0]
-        x = x.unflatten(2, self.shape).unflatten(1, (down, -1)).transpose(2, 3).flatten(3, 4).flatten(1, 2)
-        return x[:, top : top + self.rows, left : left + self.columns]
+        x = x.unflatten(3, self.shape).unflatten(1, (down, -1)).permute(0, 1, 4, 2, 5, 3, 6).contiguous()
+        return (
+            x.flatten(5).flatten(3, 4).flatten(1, 2)[:, top : top + self.rows, left : left + self.columns].contiguous()
+        )
 
     def inside(self, like: Tensor) -> Tensor:
         """(windows, positions): 1 within the map, 0 in the padding."""
-        return self.split(like.new_ones(1, self.rows, self.columns, 1))[0, :, :, 0]
+        return self.split(like.new_ones(1, self.rows, self.columns, 1), 1, 1)[0][0, :, 0, :, 0]
 
 
 class WindowAttention(nn.Module):
@@ -65,9 +68,8 @@ class WindowAttention(nn.Module):
         raise NotImplementedError
 
     def forward(self, x: Tensor, windows: Windows) -> Tensor:
-        qkv = windows.split(self.qkv(x)).unflatten(-1, (3, self.heads, -1))
-        query, key, value = qkv.permute(3, 0, 1, 4, 2, 5).contiguous()
-        return self.proj(windows.join(self.attend(query, key, value, windows).transpose(2, 3).flatten(3)))
+        query, key, value = windows.split(self.qkv(x), 3, self.heads)
+        return self.proj(windows.join(self.attend(query, key, value, windows)))
 
 
 class SpatialAttention(WindowAttention):

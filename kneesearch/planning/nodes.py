@@ -13,7 +13,10 @@ from kneesearch.machine import cores, memory, slurm_job, slurm_nodes
 from kneesearch.planning.slots import MEMORY_OF_A_WORKER, Node, fit_slots
 from kneesearch.progress import Progress
 from kneesearch.spec.schema import Resources
-from kneesearch.training.gpus import Gpus, find_gpus, is_mac_with_gpu
+from kneesearch.training.gpus import Gpus, find_gpus
+
+MOST_THREADS = 16
+"""By default. A batch has too little work for more."""
 
 
 def ray_is_running() -> bool:
@@ -44,24 +47,21 @@ def own_nodes(resources: Resources) -> list[Node]:
     return [this_machine(resources)] * slurm_nodes()
 
 
-def threads_for_all_cores() -> int:
-    """So many for each worker keep all cores busy, if the memory holds fewer workers than there are cores."""
-    return math.ceil(cores() / max(1, memory() // MEMORY_OF_A_WORKER))
+def check_machine(resources: Resources, progress: Progress) -> None:
+    """Say which GPUs are passed over, and refuse what this machine cannot give."""
+    if not on_a_cluster():
+        for sentence in gpus_for(resources).passed_over:
+            progress.say(sentence)
+        fit_slots(resources, own_nodes(resources))
 
 
-def fit_to_machine(resources: Resources, progress: Progress) -> Resources:
-    """Say which GPUs are passed over, refuse what this machine cannot give, and settle the threads.
-
-    Only a Mac gets more than one thread by default. Its memory is small for its cores, and it has no other device.
-    """
-    if on_a_cluster():
-        return resources.model_copy(update={"cpus": resources.cpus or 1})
-    for sentence in gpus_for(resources).passed_over:
-        progress.say(sentence)
-    fills_cores = is_mac_with_gpu() and not resources.slots and resources.workers == 1
-    resources = resources.model_copy(update={"cpus": resources.cpus or (threads_for_all_cores() if fills_cores else 1)})
-    fit_slots(resources, own_nodes(resources))
-    return resources
+def with_threads(resources: Resources, trainings: float = math.inf) -> Resources:
+    """Unless the spec divides the machine itself, the trainings that can run at a time share all of its cores."""
+    threads = 1
+    if not (resources.slots or on_a_cluster() or gpus_for(resources).usable):
+        workers = min(trainings * resources.workers / slurm_nodes(), memory() // MEMORY_OF_A_WORKER)
+        threads = min(MOST_THREADS, max(1, cores() // max(resources.workers, math.ceil(workers))))
+    return resources.model_copy(update={"cpus": resources.cpus or threads})
 
 
 def node_of(resources: dict[str, Any]) -> Node:

@@ -8,9 +8,10 @@ from typing import Any
 from kneesearch.data.dataset import check_sides, load_dataset
 from kneesearch.data.preprocess import input_shape
 from kneesearch.errors import InputError
-from kneesearch.planning.nodes import fit_to_machine
+from kneesearch.planning.nodes import check_machine, with_threads
 from kneesearch.planning.plan import METHOD, Plan
 from kneesearch.planning.validation_sets import with_usable_validation
+from kneesearch.planning.workload import most_at_a_time
 from kneesearch.progress import Progress
 from kneesearch.spec.designs import design_of
 from kneesearch.spec.plugins import plug_in
@@ -97,13 +98,14 @@ def check_framing(plan: Plan) -> None:
 
 def prepare(spec: Spec, folder: Path, progress: Progress, method: int = METHOD) -> Plan:
     """Make every check, and audit and split the data. Writes to the cache only."""
-    spec = spec.model_copy(update={"resources": fit_to_machine(spec.resources, progress)})
+    check_machine(spec.resources, progress)
     data = spec.data if method > 1 else spec.data.without_default_cropping()
     dataset = load_dataset(data, progress, spec.report.subgroups)
     if method > 1 and (mended := with_usable_validation(dataset, spec.data.seed)) is not dataset:
         dataset = replace(mended, validation_was_mended=True)
     check_models(spec)
     plan = Plan(spec, dataset, folder, method)
+    plan.spec = spec.model_copy(update={"resources": with_threads(spec.resources, most_at_a_time(plan))})
     check_order(plan)
     check_framing(plan)
     return plan

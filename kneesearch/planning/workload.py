@@ -22,6 +22,13 @@ class Workload:
         return sum(epochs for _, epochs in (*self.tuning, *self.trainings))
 
 
+def most_at_a_time(plan: Plan) -> int:
+    """How many trainings can run side by side. Finished ones count too, so that a resumed sweep has the same threads."""
+    trials = sum(len(study.bracket_at(0)) * study.tune.seeds_per_trial for study in plan.studies)
+    backbones = {(plan.key(each.settings.backbone()), each.finalist) for each in plan.design.variants.values()}
+    return max(trials, len(backbones) * len(plan.seeds) * len(plan.folds))
+
+
 def workload_of(plan: Plan) -> Workload:
     work = Workload()
     for study in plan.studies:

@@ -16,9 +16,8 @@ import numpy as np
 from kneesearch.data import phantoms
 from kneesearch.errors import InputError, SweepError, first_line
 from kneesearch.machine import check_system, cores, machine_name, memory, slurm_job, slurm_nodes
-from kneesearch.planning.nodes import fit_to_machine, own_nodes, threads_for_all_cores
+from kneesearch.planning.nodes import own_nodes, with_threads
 from kneesearch.planning.slots import MEMORY_OF_A_WORKER, fit_slots
-from kneesearch.progress import Progress
 from kneesearch.spec.schema import Resources
 from kneesearch.storage.files import cache_folder, cache_root, can_write, existing_part, spare_cache_path
 from kneesearch.storage.locks import can_lock
@@ -66,14 +65,9 @@ def of_resources() -> Findings:
         yield Finding("note", sentence)
     if not (gpus.usable or gpus.passed_over):
         yield Finding("ok", "No GPU was found, so a sweep trains on the CPU.")
-    resources = fit_to_machine(Resources(), Progress(quiet=True))
+    resources = with_threads(Resources())
     slots = fit_slots(resources, nodes := own_nodes(resources))
     yield Finding("ok", f"Models that train at the same time, by default: {slots.count(nodes)}, with {slots}.")
-    if not gpus.usable and (threads := threads_for_all_cores()) > slots.cpus:
-        yield Finding(
-            "note",
-            f"The memory is too small for a model on each core. To use them all, set resources.cpus to {threads}.",
-        )
 
 
 def of_folder(purpose: str, folder: Path) -> Findings:

@@ -89,7 +89,7 @@ def retrain(
     task = dataset.task(settings.preprocess, fold, progress)
     with tempfile.TemporaryDirectory() as scratch:
         new, epochs = out or Path(scratch), settings.train.epochs
-        device = take_device(resources.cpus, resources.gpus != 0)
+        device = take_device(record.get("threads", resources.cpus), resources.gpus != 0)
         job = Job(new, settings, seed, fold, runs={new: settings})
         if error := execute(job, task, device, lambda done: progress.update("Training", done, epochs)).error:
             raise SweepError(f"the run failed: {error}")

@@ -1,19 +1,16 @@
 """The device that a model trains on."""
 
-import math
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
-from torch.overrides import TorchFunctionMode
 
 from kneesearch.spec.settings import Train
+from kneesearch.training.cpu_kernels import faster_products
 from kneesearch.training.gpus import find_gpus
 
 SHARE_FOR_IMAGES = 1 / 8
@@ -75,33 +72,14 @@ def training_dtype(model: nn.Module, train: Train) -> torch.dtype:
 
 
 def precision(device: torch.device, dtype: torch.dtype) -> AbstractContextManager:
-    return nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype)
-
-
-class LinearByOneDNN(TorchFunctionMode):
-    """PyTorch gives float32 products to MKL, which runs at half of oneDNN's speed on AMD cores.
-
-    oneDNN does the same product as a 1 x 1 convolution over a batch of 16. It is slow to start, so it gets only the
-    layers that run on many positions of an image.
-    """
-
-    def __torch_function__(self, function: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function is F.linear and not kwargs and len(args) == 3:
-            x, weight, bias = args
-            if x.ndim > 2 and x.dtype == torch.float32 and weight.ndim == 2 and weight.numel() >= 2**13:
-                maps = x.reshape(math.gcd(x.shape[:-1].numel(), 16), -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
-                return F.conv2d(maps, weight[..., None, None], bias).permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
-        return function(*args, **kwargs or {})
+    return faster_products(device) if dtype == torch.float32 else torch.autocast(device.type, dtype)
 
 
 @contextmanager
 def scoring(device: torch.device) -> Iterator[None]:
     """For running a model without gradients, in full float32."""
-    backends = torch.backends
-    kernels: AbstractContextManager = nullcontext()
+    cudnn, kernels = torch.backends.cudnn, faster_products(device)
     if device.type == "cuda":
-        kernels = backends.cudnn.flags(enabled=True, benchmark=backends.cudnn.benchmark, allow_tf32=False)
-    elif backends.mkl.is_available() and backends.mkldnn.is_available():
-        kernels = LinearByOneDNN()
+        kernels = cudnn.flags(enabled=True, benchmark=cudnn.benchmark, allow_tf32=False)
     with torch.no_grad(), kernels:
         yield

@@ -101,6 +101,7 @@ def score_run(job: Job, task: Task, folder: Path, outcome: Outcome, weights: Ten
         "class_counts": task.class_counts,
         "training": job.folder.name,
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU",
+        "threads": torch.get_num_threads(),
         "precision": str(training_dtype(model, settings.train)).removeprefix("torch."),
         "curve": outcome.curve,
         "best_epoch": best_epoch(outcome.curve, settings.train) + 1,

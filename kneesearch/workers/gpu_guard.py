@@ -8,8 +8,8 @@ from contextlib import closing
 import torch
 from ray.train.torch import get_device
 
-from kneesearch.machine import machine_name
 from kneesearch.errors import first_line
+from kneesearch.machine import machine_name
 from kneesearch.training.gpus import find_gpus, try_gpu
 from kneesearch.training.jobs import Outcome
 from kneesearch.workers.requests import NoUsableGpuError, WorkerLostError

@@ -16,7 +16,7 @@ from kneesearch.progress import Progress
 from kneesearch.spec.schema import Resources
 from kneesearch.spec.settings import Settings, Train
 from kneesearch.sweeps import doctor
-from kneesearch.training import checkpoints, device, gpus, loop
+from kneesearch.training import checkpoints, cpu_kernels, device, gpus, loop
 from kneesearch.training.jobs import Outcome
 from kneesearch.training.objective import make_optimizer
 from kneesearch.workers import gpu_guard
@@ -42,12 +42,12 @@ def with_driver(tmp_path, monkeypatch):
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that cannot use a GPU")
 def test_a_gpu_that_torch_cannot_start_is_passed_over_with_the_reason(with_driver, capsys):
     """The real trial, in its own process."""
-    resources = nodes.fit_to_machine(Resources(), Progress())
+    nodes.check_machine(resources := Resources(), Progress())
     assert f"No GPU is used, because PyTorch {torch.__version__}" in capsys.readouterr().err
     assert fit_slots(resources, nodes.own_nodes(resources)).gpus == 0
     assert device.find_device(gpu=True) == CPU
     with pytest.raises(InputError, match=r"resources\.gpus"):
-        nodes.fit_to_machine(Resources(gpus=1), QUIET)
+        nodes.check_machine(Resources(gpus=1), QUIET)
 
 
 def test_a_card_below_the_builds_architectures_is_hidden_from_ray(monkeypatch):
@@ -83,8 +83,8 @@ def test_a_mac_trains_on_all_its_cores(monkeypatch, capsys, cores, memory):
     monkeypatch.setattr(platform, "machine", lambda: "arm64")
     monkeypatch.setattr(nodes, "cores", lambda: cores)
     monkeypatch.setattr(nodes, "memory", lambda: memory * 2**30)
-    resources = nodes.fit_to_machine(Resources(), Progress())
-    slots = fit_slots(resources, mac := nodes.own_nodes(resources))
+    nodes.check_machine(Resources(), Progress())
+    slots = fit_slots(resources := nodes.with_threads(Resources()), mac := nodes.own_nodes(resources))
     assert (slots.gpus, slots.count(mac) * slots.cpus) == (0, cores)
     assert "Mac's GPU is not used" in capsys.readouterr().err
 
@@ -200,8 +200,7 @@ def test_the_doctor_finds_wrong_numbers_and_a_folder_that_cannot_be_written(tmp_
             result = function(*args, **kwargs or {})
             return 1.1 * result if function is torch.nn.functional.linear else result
 
-    monkeypatch.setattr(device, "LinearByOneDNN", WrongKernel)
-    monkeypatch.setattr(torch.backends.mkl, "is_available", lambda: True)
+    monkeypatch.setattr(cpu_kernels, "FasterProducts", WrongKernel)
     monkeypatch.setattr(doctor, "of_ray", list)
     (tmp_path / "file").touch()
     printed = call_cli("doctor", "--out", tmp_path / "file/sweeps", status=1).stdout

@@ -17,7 +17,7 @@ import pytest
 from helpers import QUIET, TINY, call_cli, changed, command, mlflow_runs, write_spec
 
 from kneesearch import InputError, SweepError, machine, sweep
-from kneesearch.planning.nodes import fit_to_machine
+from kneesearch.planning.nodes import check_machine
 from kneesearch.records.folder import open_folder
 from kneesearch.records.status import Status, read_status
 from kneesearch.spec.schema import Resources
@@ -84,9 +84,9 @@ def test_cores_and_memory_are_those_of_the_container_or_job(big_host, monkeypatc
 def test_a_job_gets_no_more_slots_than_it_has_cores(big_host, monkeypatch):
     for name, value in IN_A_JOB.items():
         monkeypatch.setenv(name, value)
-    assert fit_to_machine(Resources(slots=3), QUIET).cpus == 1
+    check_machine(Resources(slots=3), QUIET)
     with pytest.raises(InputError, match="do not fit the 3 CPU"):
-        fit_to_machine(Resources(slots=4), QUIET)
+        check_machine(Resources(slots=4), QUIET)
 
 
 def test_rays_folder_is_new_private_and_removed(monkeypatch):

@@ -1,10 +1,13 @@
 import math
 
 import pytest
+from helpers import QUIET, TINY, changed
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kneesearch import InputError
+from kneesearch import InputError, load_spec
+from kneesearch.planning import nodes
+from kneesearch.planning.preparing import prepare
 from kneesearch.planning.slots import Node, fit_slots
 from kneesearch.spec.schema import Resources
 from kneesearch.training.data_parallel import DataParallel
@@ -47,3 +50,23 @@ def test_parallel_workers_cover_each_row_once_or_else_each_worker_takes_all(size
     if shares != [rows] * size:
         assert [row for share in shares for row in share] == list(rows)
         assert 2 <= min(map(len, shares)) >= max(map(len, shares)) - 1
+
+
+@pytest.mark.parametrize(
+    ("changes", "threads"),
+    [
+        ({}, 8),
+        ({"seeds": [1, 2, 3]}, 2),
+        ({"ablation": {"components": ["flip_averaging"]}}, 8),
+        ({"ablation": {"components": ["flip"]}}, 4),
+        ({"tune": TINY["tune"] | {"trials_per_variant": 8}}, 1),
+        ({"resources": {"workers": 2, "gpus": 0}}, 4),
+        ({"resources": {"slots": 1}}, 1),
+        ({"resources": {"cpus": 3}}, 3),
+    ],
+)
+def test_few_trainings_share_all_cores(changes, threads, monkeypatch, tmp_path):
+    monkeypatch.setattr(nodes, "cores", lambda: 8)
+    monkeypatch.setattr(nodes, "memory", lambda: 64 * 2**30)
+    one = changed(TINY, ablation={"components": []}, tune=None, seeds=[1], resources={"gpus": 0})
+    assert prepare(load_spec(one | changes), tmp_path, QUIET).spec.resources.cpus == threads
