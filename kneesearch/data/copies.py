@@ -1,6 +1,6 @@
 """Deciding which images are copies of one radiograph. Thumbnails only propose; the full images decide."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -28,11 +28,11 @@ MOST_MISSES = 2
 """An image's candidates come with the likeliest first, and are given up after so many have failed."""
 
 
-def alike(neighbours: Neighbours, row: int, sketches: np.ndarray) -> Iterator[tuple[int, bool]]:
-    """The rows whose sketch is nearly that of `row`, and whether each is mirrored."""
+def alike(neighbours: Neighbours, row: int, sketches: np.ndarray, among: np.ndarray) -> Iterator[tuple[int, bool]]:
+    """The rows of `among` whose sketch is nearly that of `row`, and whether each is mirrored."""
     for other, correlation in zip(neighbours.index[row], neighbours.correlation[row], strict=True):
         if abs(correlation) >= WORTH_A_LOOK:
-            symmetric, antisymmetric = (sketches[row] * sketches[other]).sum(1)
+            symmetric, antisymmetric = (sketches[row] * among[other]).sum(1)
             yield int(other), bool(symmetric * antisymmetric < 0)
 
 
@@ -45,16 +45,16 @@ class CopyJudge:
     """Confirms candidates. Threads may share it.
 
     Args:
-        thumbnails: of each image's trimmed part.
+        thumbnail: gives that of an image's trimmed part.
         read: decodes an image in full.
     """
 
-    def __init__(self, thumbnails: Sequence[np.ndarray], read: Callable[[int], np.ndarray]):
+    def __init__(self, thumbnail: Callable[[int], np.ndarray], read: Callable[[int], np.ndarray]):
         def details(image: int) -> dict[int, Picture]:
             pixels = trim(read(image))
             return {side: Picture.of(with_area(pixels, min(side, np.sqrt(pixels.size)))) for side in SIDES}
 
-        self.small = lru_cache(256)(lambda image: Picture.of(thumbnails[image]))
+        self.small = lru_cache(256)(lambda image: Picture.of(thumbnail(image)))
         self.details = lru_cache(128)(details)
 
     def confirm(self, one: int, other: int, warp: np.ndarray) -> np.ndarray | None:

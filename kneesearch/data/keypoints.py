@@ -31,21 +31,22 @@ def principal_axes(values: np.ndarray) -> np.ndarray:
     return np.linalg.eigh(values.T @ values)[1][:, ::-1]
 
 
-class Compressor:
-    """Shortens descriptors, after reordering each so that it is the same for a mirrored or inverted copy."""
+def reordered(x: np.ndarray, axis: np.ndarray, order: np.ndarray) -> np.ndarray:
+    return np.where((x @ axis < 0)[:, None], x[:, order], x)
 
-    def __init__(self, sample: np.ndarray):
-        x = np.sqrt(sample, dtype=np.float32)
-        both = x + x[:, MIRRORED]
-        self.tells_inversion = principal_axes(both - both[:, INVERTED])[:, 0]
-        x = self._reorder(x, self.tells_inversion, INVERTED)
-        self.tells_mirror = principal_axes(x - x[:, MIRRORED])[:, 0]
-        self.axes = principal_axes(self._reorder(x, self.tells_mirror, MIRRORED))[:, :DIMENSIONS]
 
-    @staticmethod
-    def _reorder(x: np.ndarray, axis: np.ndarray, order: np.ndarray) -> np.ndarray:
-        return np.where((x @ axis < 0)[:, None], x[:, order], x)
+def compression_axes(sample: np.ndarray) -> np.ndarray:
+    """From a sample of descriptors. The first column tells inversion, the second mirroring, and the rest are kept."""
+    x = np.sqrt(sample, dtype=np.float32)
+    both = x + x[:, MIRRORED]
+    tells_inversion = principal_axes(both - both[:, INVERTED])[:, 0]
+    x = reordered(x, tells_inversion, INVERTED)
+    tells_mirror = principal_axes(x - x[:, MIRRORED])[:, 0]
+    kept = principal_axes(reordered(x, tells_mirror, MIRRORED))[:, :DIMENSIONS]
+    return np.column_stack([tells_inversion, tells_mirror, kept])
 
-    def __call__(self, descriptors: np.ndarray) -> np.ndarray:
-        x = self._reorder(np.sqrt(descriptors, dtype=np.float32), self.tells_inversion, INVERTED)
-        return self._reorder(x, self.tells_mirror, MIRRORED) @ self.axes
+
+def compress(descriptors: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Shorten descriptors, after reordering each so that it is the same for a mirrored or inverted copy."""
+    x = reordered(np.sqrt(descriptors, dtype=np.float32), axes[:, 0], INVERTED)
+    return reordered(x, axes[:, 1], MIRRORED) @ axes[:, 2:]

@@ -23,7 +23,7 @@ from kneesearch.machine import cores
 from kneesearch.progress import Progress
 from kneesearch.storage.files import cache_folder, digest, file_digest, read_json, write_json
 
-VERSION = 4
+VERSION = 5
 BLANK_BELOW = 1.0
 """The standard deviation, in grey levels, under which an image shows nothing."""
 FACTS = {"error": "", "pixels": "", "width": 0, "height": 0, "bytes": 0, "format": ""}
@@ -82,7 +82,12 @@ def examine(path: Path) -> tuple[dict[str, Any], Glance | None]:
     return facts, None if facts["blank"] else Glance.at(image.pixels)
 
 
-def look(files: dict[str, Path], warped: bool, progress: Progress) -> dict[str, Any]:
+def features_folder(warped: bool) -> Path:
+    return cache_folder("audits") / f"features-{VERSION}{'-warped' if warped else ''}"
+
+
+def look(files: dict[str, Path], warped: bool, features_file: Path, progress: Progress) -> dict[str, Any]:
+    """The images' features are kept, so that new images can be compared with them later."""
     facts = {}
     shown: dict[str, Path] = {}
     with image_threads() as pool, tempfile.TemporaryDirectory(dir=cache_folder("audits")) as scratch:
@@ -96,13 +101,15 @@ def look(files: dict[str, Path], warped: bool, progress: Progress) -> dict[str, 
         pixels = list(shown)
         if not pixels:
             return {"facts": facts, "copies": [], "parts": [], "negatives": [], "polarity": asdict(Polarity([], 0, []))}
-        inverted, pairs = survey.compare(lambda image: read_image(shown[pixels[image]]), warped, pool, progress)
+        features = survey.features(pixels, warped, pool, progress)
+        features.save(features_file)
+        inverted, pairs = survey.compare(features, lambda image: read_image(shown[pixels[image]]), pool, progress)
     return {
         "facts": facts,
         "copies": [[pixels[one], pixels[other]] for one, other in pairs],
         "parts": [[pixels[one], pixels[other]] for (one, other), is_part in pairs.items() if is_part],
         "negatives": [pixels[index] for index in np.flatnonzero(inverted)],
-        "polarity": asdict(Polarity.of(survey.sketches, inverted, pixels)),
+        "polarity": asdict(Polarity.of(features.sketches, inverted, pixels)),
     }
 
 
@@ -111,7 +118,7 @@ def scan(paths: list[Path], warped: bool, progress: Progress) -> Scan:
     files = dict(sorted(zip(keys, paths, strict=True), key=lambda pair: pair[0]))
     stored = cache_folder("audits") / f"{digest(VERSION, list(files), warped)}.json"
     if not stored.exists():
-        write_json(stored, look(files, warped, progress))
+        write_json(stored, look(files, warped, features_folder(warped) / f"{stored.stem}.npz", progress))
     contents = read_json(stored)
     facts = pd.DataFrame([contents["facts"][key] for key in keys])
     facts["negative"] = facts.pixels.isin(contents["negatives"])

@@ -1,7 +1,7 @@
 """Comparing all the images of a data set with each other, for copies and inverted images."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from kneesearch.data.anatomy import anatomy_box, anatomy_mask, box_in_frame, with_area
-from kneesearch.data.copies import CopyJudge, alike, frame_to_frame
+from kneesearch.data.copies import CopyJudge
+from kneesearch.data.features import CandidateSearch, Features
 from kneesearch.data.images import THUMBNAIL, thumbnail_of
 from kneesearch.data.polarity import find_inverted, limb_brightness
-from kneesearch.data.texture import SKETCH_SHAPE, nearest, sketch
-from kneesearch.data.warped_copies import Candidate, KeypointIndex
+from kneesearch.data.texture import SKETCH_SHAPE, sketch
+from kneesearch.data.warped_copies import Keypoints, find_keypoints
 from kneesearch.progress import Progress
 
 BATCH = 128
@@ -83,40 +84,28 @@ class Survey:
             self.frames[image] = glance.frame, glance.box
         self.thumbnails.append(glance.thumbnail)
 
-    @property
-    def sketches(self) -> np.ndarray:
-        return self._sketches[: len(self.thumbnails)]
+    def features(
+        self, pixels: list[str], warped: bool, pool: Executor, progress: Progress, like: Keypoints | None = None
+    ) -> Features:
+        """Only the search for `warped` copies needs keypoints."""
+        return Features(
+            np.array(pixels),
+            self._sketches[: len(pixels)],
+            np.array(list(self.frames), int),
+            np.array([frame for frame, _ in self.frames.values()], np.float32).reshape(-1, *SKETCH_SHAPE),
+            np.array([box for _, box in self.frames.values()]),
+            find_keypoints(self.thumbnails, self.thumbnails.shapes, pool, progress, like) if warped else None,
+        )
 
     def compare(
-        self, read: Callable[[int], np.ndarray], warped: bool, pool: Executor, progress: Progress
+        self, features: Features, read: Callable[[int], np.ndarray], pool: Executor, progress: Progress
     ) -> tuple[np.ndarray, dict[tuple[int, int], bool]]:
         """Whether each image is inverted, and for each pair of copies whether one is a knee cut from the other."""
-        neighbours = nearest(self.sketches)
-        # A change of tone moves the edge of the trimmed part, so trimmed images are also compared as wholes.
-        framed = {image: row for row, image in enumerate(self.frames)}
-        images_of_frames = list(framed)
-        frames = np.array([frame for frame, _ in self.frames.values()], np.float32).reshape(-1, *SKETCH_SHAPE)
-        frame_neighbours = nearest(frames)
-        index = KeypointIndex(self.thumbnails, self.thumbnails.shapes, pool, progress) if warped else None
-        judge = CopyJudge(self.thumbnails, read)
+        search, judge = CandidateSearch(features, features), CopyJudge(self.thumbnails.__getitem__, read)
         known: dict[int, dict[int, bool]] = defaultdict(dict)
 
-        def same_anatomy(image: int) -> Iterator[Candidate]:
-            for other, mirrored in alike(neighbours, image, self.sketches):
-                yield other, frame_to_frame(np.eye(3), np.eye(3), mirrored)
-
-        def same_frame(image: int) -> Iterator[Candidate]:
-            for row, mirrored in alike(frame_neighbours, framed[image], frames):
-                other = images_of_frames[row]
-                yield other, frame_to_frame(self.frames[image][1], self.frames[other][1], mirrored)
-
         def copies_of(image: int) -> dict[int, bool]:
-            searches: list[Iterable[Candidate]] = [same_anatomy(image)]
-            if image in framed:
-                searches.append(same_frame(image))
-            if index:
-                searches += index.candidates(image)
-            return judge.copies_of(image, searches, known.get(image, {}))
+            return judge.copies_of(image, search.candidates(image), known.get(image, {}))
 
         # A pair is judged once. Threads learn of each other's pairs between batches, so timing changes nothing.
         count = len(self.thumbnails)
@@ -127,4 +116,4 @@ class Survey:
                     known[other][image] = is_part
             progress.update("Looking for copies", batch.stop, count)
         pairs = {(min(a, b), max(a, b)): is_part for a in sorted(known) for b, is_part in known[a].items()}
-        return find_inverted(neighbours, np.array(self.brightness)), pairs
+        return find_inverted(search.neighbours, np.array(self.brightness)), pairs

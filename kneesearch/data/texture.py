@@ -56,23 +56,23 @@ class Neighbours:
     correlation: np.ndarray
 
 
-def nearest(sketches: np.ndarray) -> Neighbours:
-    """Compare all pairs, one tile at a time, and keep each image's best few."""
+def nearest(sketches: np.ndarray, among: np.ndarray) -> Neighbours:
+    """Compare all pairs, one tile at a time, and keep each image's best few. No image is its own neighbour."""
     count = len(sketches)
     index = np.zeros((count, NEIGHBOURS), np.int64)
     strength = np.zeros((count, NEIGHBOURS), np.float32)
-    for top in range(0, count, BLOCK):
+    for top in range(0, count if len(among) else 0, BLOCK):
         rows = slice(top, top + BLOCK)
-        for left in range(0, count, 8 * BLOCK):
-            others = sketches[left : left + 8 * BLOCK]
+        for left in range(0, len(among), 8 * BLOCK):
+            others = among[left : left + 8 * BLOCK]
             tile = np.abs(sketches[rows, 0] @ others[:, 0].T)
             tile += np.abs(sketches[rows, 1] @ others[:, 1].T)
-            if 0 <= top - left < len(others):
+            if among is sketches and 0 <= top - left < len(others):
                 np.fill_diagonal(tile[:, top - left :], 0)
             best = np.argpartition(tile, -min(NEIGHBOURS, len(others)), axis=1)[:, -NEIGHBOURS:]
             values = np.hstack([strength[rows], np.take_along_axis(tile, best, 1)])
             keep = np.argsort(-values, axis=1, kind="stable")[:, :NEIGHBOURS]
             index[rows] = np.take_along_axis(np.hstack([index[rows], best + left]), keep, 1)
             strength[rows] = np.take_along_axis(values, keep, 1)
-        strength[rows] *= np.sign(np.einsum("id,ikd->ik", sketches[rows, 0], sketches[index[rows], 0]))
+        strength[rows] *= np.sign(np.einsum("id,ikd->ik", sketches[rows, 0], among[index[rows], 0]))
     return Neighbours(index, strength)

@@ -14,7 +14,7 @@ import numpy as np
 
 from kneesearch.data.alignment import in_sides
 from kneesearch.data.images import THUMBNAIL
-from kneesearch.data.keypoints import DIMENSIONS, Compressor, keypoints
+from kneesearch.data.keypoints import DIMENSIONS, compress, compression_axes, keypoints
 from kneesearch.progress import Progress
 
 
@@ -67,53 +67,85 @@ def rough_warp(own: np.ndarray, other: np.ndarray, mirrored: bool) -> np.ndarray
     return np.vstack([warp, [0, 0, 1]]) @ flip
 
 
-class KeypointIndex:
-    """The keypoints of every view. A view is a thumbnail as it is, or stretched to a square."""
+def effort_for(views: int) -> Effort:
+    return next(effort for most, effort in EFFORTS.items() if views <= most)
 
-    def __init__(self, thumbnails: Sequence[np.ndarray], shapes: list[tuple[int, ...]], pool: Executor, bar: Progress):
-        self.views = list(enumerate(shapes))
-        self.views += [(image, (THUMBNAIL, THUMBNAIL)) for image, s in enumerate(shapes) if max(s) >= OBLONG * min(s)]
-        count = len(self.views)
-        self.effort = effort = next(effort for most, effort in EFFORTS.items() if count <= most)
-        self.views = sorted((image, tuple(round(effort.scale * n) for n in shape)) for image, shape in self.views)
-        self.image_of = np.array([image for image, _ in self.views])
-        most = effort.keypoints
 
-        def describe(view: tuple[int, tuple[int, ...]]) -> tuple[np.ndarray, np.ndarray]:
-            image, shape = view
-            return keypoints(cv2.resize(thumbnails[image], shape[::-1], interpolation=cv2.INTER_AREA), most)
+@dataclass(frozen=True)
+class Keypoints:
+    """Of every view of some images. A view is a thumbnail as it is, or stretched to a square."""
 
-        self.starts = np.zeros(count + 1, int)
-        sample = np.concatenate([each[1] for each in pool.map(describe, self.views[:: 1 + count // 200])])
+    views: np.ndarray
+    """Rows of image, height and width, by image."""
+    starts: np.ndarray
+    """Each view's first row in `frames` and `vectors`, and then their length."""
+    frames: np.ndarray
+    vectors: np.ndarray
+    axes: np.ndarray
+    """By which the vectors were compressed."""
+
+
+def find_keypoints(
+    thumbnails: Sequence[np.ndarray],
+    shapes: list[tuple[int, ...]],
+    pool: Executor,
+    progress: Progress,
+    like: Keypoints | None = None,
+) -> Keypoints | None:
+    """None if the images have next to none. They are described `like` those among which they will be looked for."""
+    views = list(enumerate(shapes))
+    views += [(image, (THUMBNAIL, THUMBNAIL)) for image, s in enumerate(shapes) if max(s) >= OBLONG * min(s)]
+    count, effort = len(views), effort_for(len(like.views if like else views))
+    views = sorted((image, tuple(round(effort.scale * n) for n in shape)) for image, shape in views)
+
+    def describe(view: tuple[int, tuple[int, ...]]) -> tuple[np.ndarray, np.ndarray]:
+        image, shape = view
+        return keypoints(cv2.resize(thumbnails[image], shape[::-1], interpolation=cv2.INTER_AREA), effort.keypoints)
+
+    if like:
+        axes = like.axes
+    else:
+        sample = np.concatenate([descriptors for _, descriptors in pool.map(describe, views[:: 1 + count // 200])])
         if len(sample) < DIMENSIONS:
-            return
-        compress = Compressor(sample)
-        self.frames = np.empty((count * most, 4), np.float32)
-        self.vectors = np.empty((count * most, DIMENSIONS), np.float32)
-        described = bar.track("Finding keypoints", pool.map(describe, self.views), count)
-        for view, (frames, descriptors) in enumerate(described):
-            self.starts[view + 1] = self.starts[view] + len(frames)
-            self.frames[self.starts[view] : self.starts[view + 1]] = frames
-            self.vectors[self.starts[view] : self.starts[view + 1]] = compress(descriptors)
-        self.view_of = np.repeat(np.arange(count, dtype=np.int32), np.diff(self.starts))
+            return None
+        axes = compression_axes(sample)
+    starts = np.zeros(count + 1, int)
+    frames, vectors = (np.empty((count * effort.keypoints, width), np.float32) for width in (4, DIMENSIONS))
+    for view, (own, descriptors) in enumerate(progress.track("Finding keypoints", pool.map(describe, views), count)):
+        starts[view + 1] = starts[view] + len(own)
+        frames[starts[view] : starts[view + 1]] = own
+        vectors[starts[view] : starts[view + 1]] = compress(descriptors, axes)
+    rows = np.array([(image, *shape) for image, shape in views])
+    return Keypoints(rows, starts, frames[: starts[-1]], vectors[: starts[-1]], axes)
+
+
+class KeypointIndex:
+    """Finds candidates for the `asking` images `among` the same ones or others."""
+
+    def __init__(self, asking: Keypoints, among: Keypoints):
+        self.asking, self.among, self.effort = asking, among, effort_for(len(among.views))
+        self.view_of = np.repeat(np.arange(len(among.views), dtype=np.int32), np.diff(among.starts))
+        self.image_of = asking.views[:, 0].copy()
         cv2.setRNGSeed(0)
-        self.index = cv2.flann_Index(self.vectors[: self.starts[-1]], {"algorithm": 1, "trees": 2})
+        self.index = cv2.flann_Index(among.vectors, {"algorithm": 1, "trees": 2})
 
     def candidates(self, image: int) -> Iterator[Iterator[Candidate]]:
         """For each view of the image, its candidates with the likeliest first."""
         return map(self._candidates_of_view, range(*np.searchsorted(self.image_of, [image, image + 1])))
 
     def _candidates_of_view(self, view: int) -> Iterator[Candidate]:
-        own, effort = np.arange(self.starts[view], self.starts[view + 1]), self.effort
+        asking, among, effort = self.asking, self.among, self.effort
+        own = np.arange(asking.starts[view], asking.starts[view + 1])
         if len(own) <= effort.matches:
             return
-        matches = self.index.knnSearch(self.vectors[own], 1 + effort.matches, params={"checks": effort.checks})[
-            0
-        ].ravel()
-        own, views = own.repeat(1 + effort.matches), self.view_of[matches]
+        matches, _ = self.index.knnSearch(asking.vectors[own], 1 + effort.matches, params={"checks": effort.checks})
+        own, matches = own.repeat(1 + effort.matches), matches.ravel()
+        views = self.view_of[matches]
         _, inverse, shared = np.unique(views, return_inverse=True, return_counts=True)
-        useful = (shared[inverse] >= effort.agreeing) & (self.image_of[views] != self.image_of[view])
-        here, there, views = self.frames[own[useful]], self.frames[matches[useful]], views[useful]
+        useful = shared[inverse] >= effort.agreeing
+        if among is asking:
+            useful &= self.image_of[views] != self.image_of[view]
+        here, there, views = asking.frames[own[useful]], among.frames[matches[useful]], views[useful]
         pairs = [agreeing(here, there, views, mirrored) for mirrored in (False, True)]
         votes = np.concatenate([np.bincount(first, minlength=len(views)) for first, _ in pairs])
         tried: set[tuple[int, int]] = set()
@@ -126,5 +158,5 @@ class KeypointIndex:
                 first, second = pairs[mirrored]
                 members = second[first == match]
                 if (warp := rough_warp(here[members, :2], there[members, :2], bool(mirrored))) is not None:
-                    other, shape = self.views[views[match]]
-                    yield other, in_sides(warp, self.views[view][1], shape)
+                    other, *shape = among.views[views[match]].tolist()
+                    yield other, in_sides(warp, tuple(asking.views[view, 1:].tolist()), tuple(shape))

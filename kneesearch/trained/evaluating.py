@@ -15,7 +15,8 @@ from kneesearch.data.images import read_image
 from kneesearch.data.linking import connect
 from kneesearch.data.patients import FROM_NAMES, person_key
 from kneesearch.data.regions import Region, mean_by_case
-from kneesearch.data.scan import image_threads, scan
+from kneesearch.data.scan import image_threads
+from kneesearch.data.shared_images import copies_between
 from kneesearch.errors import InputError, StorageError, some
 from kneesearch.progress import Progress
 from kneesearch.records.looks import Look, count_looks, record_look
@@ -43,8 +44,11 @@ MARKER = "evaluation.txt"
 def overlap(own: Dataset, other: Audit, warped: bool, progress: Progress) -> pd.DataFrame:
     """For each kept image of `other`, whether its patient has a copy or an id among the `seen` and `tested` images."""
     new = other.kept
-    paths = [own.audit.listing.root / name for name in own.table.file] + [other.listing.root / n for n in new.file]
-    copies = scan(paths, warped, progress).copies
+    own_files, new_files = (
+        {pixels: root / file for pixels, file in zip(table.pixels, table.file, strict=True)}
+        for table, root in ((own.table, own.audit.listing.root), (new, other.listing.root))
+    )
+    copies = copies_between(own_files, new_files, warped, progress)
     linked = connect([pair[0] for pair in copies], [pair[1] for pair in copies], [*own.table.pixels, *new.pixels])
     own_copy, new_copy = np.split(linked, [len(own.table)])
     ids = person_key(new.patient)
