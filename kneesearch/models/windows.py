@@ -45,9 +45,8 @@ class Windows:
         (top, bottom), (left, _) = self._padding(self.rows), self._padding(self.columns)
         down = (top + self.rows + bottom) // self.shape[0]
         x = x.unflatten(3, self.shape).unflatten(1, (down, -1)).permute(0, 1, 4, 2, 5, 3, 6).contiguous()
-        return (
-            x.flatten(5).flatten(3, 4).flatten(1, 2)[:, top : top + self.rows, left : left + self.columns].contiguous()
-        )
+        x = x.flatten(5).flatten(3, 4).flatten(1, 2)
+        return x[:, top : top + self.rows, left : left + self.columns].contiguous()
 
     def inside(self, like: Tensor) -> Tensor:
         """(windows, positions): 1 within the map, 0 in the padding."""

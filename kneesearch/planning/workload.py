@@ -23,7 +23,7 @@ class Workload:
 
 
 def most_at_a_time(plan: Plan) -> int:
-    """How many trainings can run side by side. Finished ones count too, so that a resumed sweep has the same threads."""
+    """How many trainings can run side by side. Finished ones count too, so that a resumed sweep keeps its threads."""
     trials = sum(len(study.bracket_at(0)) * study.tune.seeds_per_trial for study in plan.studies)
     backbones = {(plan.key(each.settings.backbone()), each.finalist) for each in plan.design.variants.values()}
     return max(trials, len(backbones) * len(plan.seeds) * len(plan.folds))

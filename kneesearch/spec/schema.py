@@ -89,7 +89,7 @@ class Resources(Section):
     workers: PositiveInt = 1
     """Workers of each slot. Several train one model together, and divide each batch."""
     cpus: PositiveInt | None = None
-    """Threads of each worker. Left out: 1, or more if the sweep has too few trainings, or too little memory, for each core."""
+    """Threads of each worker. Left out: 1, or more if there are more cores than trainings that can run at a time."""
     gpus: NonNegativeFloat | None = None
     """GPUs of each worker; 0.25 puts four slots on one. Left out: 1 if there are any."""
     idle_seconds: PositiveFloat = 30

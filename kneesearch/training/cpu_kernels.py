@@ -37,7 +37,7 @@ def transforms() -> tuple[Tensor, ...]:
 
 @lru_cache(maxsize=32)
 def patch_positions(images: int, rows: int, columns: int) -> Tensor:
-    """In padded maps of this size, the first position of every tile's patch, then the second of every one, and so on."""
+    """In padded maps of this size: the first position of every tile's patch, then the second, and so on."""
     positions = torch.arange(images * rows * columns).view(images, rows, columns)
     return positions.unfold(1, PATCH, TILE).unfold(2, PATCH, TILE).permute(3, 4, 0, 1, 2).flatten()
 

@@ -167,7 +167,8 @@ def test_bfloat16_gives_nearly_the_outputs_and_gradients_of_float32(options):
         {"family": "timm", "name": "vit_tiny_patch16_224"},
     ],
 )
-def test_scoring_takes_the_faster_product_and_gives_the_same_outputs(options):
+def test_scoring_takes_the_faster_product_and_gives_the_same_outputs(options, monkeypatch):
+    monkeypatch.setattr("kneesearch.training.cpu_kernels.onednn_is_faster", lambda: True)
     model, x = seeded(image_size=48, **options).eval(), torch.randn(3, 1, 48, 48)
     outputs, convolutions = [], []
     for way in (torch.no_grad(), scoring(x.device)):
@@ -175,4 +176,4 @@ def test_scoring_takes_the_faster_product_and_gives_the_same_outputs(options):
             outputs.append(model(x))
         convolutions.append(sum(event.name == "aten::conv2d" for event in profile.events()))
     torch.testing.assert_close(*outputs)
-    assert (convolutions[1] > convolutions[0]) == torch.backends.mkl.is_available()
+    assert convolutions[1] > convolutions[0]
