@@ -35,7 +35,7 @@ def plain(runs, out):
 def main(source, family="se_transformer", at_a_time=4, images=2100, size=224):
     print(torch.cuda.get_device_name() if GPU else "No GPU: these are figures of the CPU")
     with tempfile.TemporaryDirectory() as scratch, environment({"XDG_CACHE_HOME": f"{scratch}/cache"}):
-        work = Workload(Ladder(family, int(size), int(images), 2), source, scratch)
+        work = Workload(Ladder({"family": family}, int(size), int(images), 2, 1e-4), source, scratch)
         own = work.time("kneesearch", "floor.py", work.spec, "OUT", at_a_time)
         theirs = work.time("plain", "gpu_speed.py", "--plain", work.runs, "OUT")
     rates = (f"{3600 * len(each.scores) / each.seconds:.0f}" for each in (own, theirs))

@@ -75,7 +75,7 @@ def outputs(function, batches, device):
 def scores(model, batches, split, device):
     logits, labels = (each.cpu() for each in outputs(model.eval(), batches, device))
     found = score(logits.softmax(1).numpy(), labels.numpy(), ordered=True)
-    return {f"{split}_{name}": found[name] for name in ("loss", "accuracy", "macro_f1", "qwk")}
+    return {f"{split}_{name}": found[name] for name in ("loss", "auc")}
 
 
 def plain_run(config, report, device="cpu", processes=0):
@@ -103,4 +103,4 @@ def plain_run(config, report, device="cpu", processes=0):
     if getattr(model, "feln", None):
         embedded = (outputs(lambda x: model.embed(model.feature_map(x)), each, device) for each in (train, val))
         model.feln.fit(*embedded, classes, torch.Generator().manual_seed(config["seed"]))
-    report(metrics | scores(model, test, "test", device))
+    report(metrics | {"best_val_loss": best[0]} | scores(model, test, "test", device))

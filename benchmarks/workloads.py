@@ -1,38 +1,53 @@
-"""The ladders that the speed benchmarks train, on a sample of the KL set."""
+"""The studies that the speed benchmarks train, on a sample of the KL set."""
 
 import json
+import os
 import random
 import shutil
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from kneesearch import load_spec
 from kneesearch.spec.designs import design_of
+from kneesearch.storage.files import cache_folder
 
 HERE = Path(__file__).resolve().parent
 
 
 @dataclass(frozen=True)
 class Ladder:
-    family: str
+    model: dict
     size: int
     images: int
     """For training. A seventh as many validate, and two sevenths test, as in the KL set; at least one of each grade."""
     epochs: int
-    batch: int = 32
-    narrow: dict | None = None
-    """Options of the model. With them, there is no ladder but one variant."""
+    lr: float = 1e-3
+    components: list | None = None
+    seeds: int = 5
+    ranges: dict = field(default_factory=dict)
+    """Of the keys of `train` that are tuned, each on a log scale."""
+    trials: int = 1
+
+    def spec(self, data):
+        space = {f"train.{key}": {"log_uniform": ends} for key, ends in self.ranges.items()}
+        return {
+            "data": {"path": str(data), "image_size": self.size},
+            "model": self.model,
+            "ablation": {"components": self.components},
+            "train": {"epochs": self.epochs, "lr": self.lr, "warmup": 0, "select": "loss"},
+            "tune": {"trials_per_variant": self.trials, "space": space} if space else None,
+            "seeds": list(range(1, 1 + self.seeds)),
+        }
 
 
 @dataclass(frozen=True)
 class Timing:
     seconds: float
-    less_report: float
     scores: pd.DataFrame
 
 
@@ -51,47 +66,40 @@ class Workload:
     """One ladder, as a spec for kneesearch and as a list of runs for its peers. Its audit is cached; its pixels not."""
 
     def __init__(self, ladder, source, folder):
-        self.folder, data = Path(folder), Path(folder, "data")
-        sample(source, data, ladder.images)
+        self.folder, self.data = Path(folder), Path(folder, "data")
+        sample(source, self.data, ladder.images)
         self.spec, self.runs = self.folder / "spec.json", self.folder / "runs.json"
-        spec = {
-            "data": {"path": str(data), "image_size": ladder.size},
-            "model": {"family": ladder.family} | (ladder.narrow or {}),
-            "ablation": {"components": [] if ladder.narrow else None},
-            "train": {"epochs": ladder.epochs, "batch_size": ladder.batch, "warmup": 0, "select": "brier"},
-        }
-        spec["train"]["lr"] = 1e-3 if ladder.family == "se_transformer" else 1e-4
-        self.spec.write_text(json.dumps(spec))
+        self.spec.write_text(json.dumps(ladder.spec(self.data)))
         loaded = load_spec(self.spec)
-        shared = {"data": str(data), "size": ladder.size, "train": loaded.train.model_dump()}
+        shared = {"data": str(self.data), "size": ladder.size, "train": loaded.train.model_dump()}
+        shared |= {"ranges": ladder.ranges, "trials": ladder.trials}
         models = [variant.settings.model for variant in design_of(loaded).variants.values()]
         self.runs.write_text(json.dumps([shared | {"model": m, "seed": s} for s in loaded.seeds for m in models]))
-        subprocess.run([sys.executable, "-m", "kneesearch", "audit", data, "--json"], check=True, capture_output=True)
+        self.audit()
 
-    def time(self, name, *command):
-        """`command` is given to Python, with a new folder for its results in place of OUT."""
-        from kneesearch.storage.files import cache_folder
+    def audit(self, folder=HERE):
+        command = [sys.executable, "-m", "kneesearch", "audit", self.data, "--json"]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
+    def time(self, name, *command, folder=HERE):
+        """`command` is given to Python, with a new folder for its results in place of OUT.
+
+        A kneesearch that lies in the `folder` is used in place of the installed one.
+        """
         shutil.rmtree(cache_folder("images"))
-        out, lines, trained = self.folder / name, [], None
+        out, environment = self.folder / name, os.environ | {"PYTHONPATH": str(folder)}
         command = [sys.executable, *(str(out if word == "OUT" else word) for word in command)]
         started = time.perf_counter()
-        with subprocess.Popen(command, cwd=HERE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as run:
-            for line in run.stdout:
-                lines.append(line)
-                trained = time.perf_counter() if line.startswith("Writing the report") else trained
-        ended = time.perf_counter()
-        assert run.returncode == 0, "".join(lines[-40:])
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        seconds = time.perf_counter() - started
+        assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
         records = [json.loads(path.read_text())["metrics"] for path in out.glob("records/runs/*/record.json")]
         scores = pd.DataFrame(records or json.loads((out / "scores.json").read_text()))
         assert len(scores) == len(json.loads(self.runs.read_text()))
         shutil.rmtree(out)
-        timing = Timing(ended - started, (trained or ended) - started, scores)
-        shown = (f"{key} {scores[key].mean():.3f} +- {scores[key].sem():.3f}" for key in ("test_loss", "test_qwk"))
-        print(
-            f"  {name}: {timing.seconds:.0f} s ({timing.less_report:.0f} s less a report)", *shown, sep="; ", flush=True
-        )
-        return timing
+        shown = (f"{key} {scores[key].mean():.3f} +- {scores[key].sem():.3f}" for key in ("test_loss", "test_auc"))
+        print(f"  {name}: {seconds:.0f} s", *shown, sep="; ", flush=True)
+        return Timing(seconds, scores)
 
-    def sweep(self, name="kneesearch", *options):
-        return self.time(name, "-m", "kneesearch", "sweep", self.spec, "--out", "OUT", *options)
+    def sweep(self, name="kneesearch", *options, folder=HERE):
+        return self.time(name, "-m", "kneesearch", "sweep", self.spec, "--out", "OUT", *options, folder=folder)
