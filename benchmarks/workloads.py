@@ -39,7 +39,7 @@ class Ladder:
             "data": {"path": str(data), "image_size": self.size},
             "model": self.model,
             "ablation": {"components": self.components},
-            "train": {"epochs": self.epochs, "lr": self.lr, "warmup": 0, "select": "loss"},
+            "train": {"epochs": self.epochs, "lr": self.lr, "warmup": 0, "select": "brier"},
             "tune": {"trials_per_variant": self.trials, "space": space} if space else None,
             "seeds": list(range(1, 1 + self.seeds)),
         }

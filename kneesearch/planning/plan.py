@@ -131,7 +131,8 @@ class Plan:
             return search
         if (search.folder, seed) not in self._of_seeds:
             folder = search.folder.with_name(digest(search.folder.name, seed))
-            self._of_seeds[search.folder, seed] = replace(search, folder=folder, seed=seed)
+            images = len(self.dataset.folds[fold]["train"])
+            self._of_seeds[search.folder, seed] = replace(search, folder=folder, seed=seed, training_images=images)
         return self._of_seeds[search.folder, seed]
 
     def studies_of(self, name: str, fold: int) -> list[StudyPlan]:

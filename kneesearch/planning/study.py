@@ -42,6 +42,10 @@ class Study:
         self._ready[0].state = "running"
         return self._ready.popleft()
 
+    @property
+    def is_at_last_rung(self) -> bool:
+        return bool(self._ready) and len(self._ready[0].rungs) == len(self.plan.rungs) - 1
+
     def report(self, record: TrialRecord) -> None:
         """Give back a trial that has paused or ended."""
         self._running -= 1

@@ -1,5 +1,6 @@
 """One search: what it may try, and where its records are."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise
@@ -13,6 +14,8 @@ from kneesearch.storage.files import derive_seed, read_json
 
 BRACKET = 12
 """The trials that are proposed together. Each later bracket learns from those before it."""
+STEPS_TO_COMPARE = 90
+"""After so many steps, recorded trainings ranked about as well as after twice as many. After 30, they did not."""
 CHANGES_THE_LOSS = ("train.loss", "train.label_smoothing", "train.balance")
 
 
@@ -32,13 +35,24 @@ class StudyPlan:
     tune: Tune
     seed: int | None = None
     """The seed whose search this is. Its trials train with that seed. None: one search serves all seeds."""
+    training_images: int = 0
+
+    @property
+    def first_rung(self) -> int:
+        """A search for each seed is costly, so it compares its trials a rung earlier if they have had enough steps."""
+        train, factor = self.settings.train, self.tune.reduction_factor
+        usual = max(1, train.epochs // factor**2)
+        batch = max(self.space["train.batch_size"].extremes) if "train.batch_size" in self.space else train.batch_size
+        if self.seed is None or not (steps := int(self.training_images * train.patient_share / batch)):
+            return usual
+        return min(usual, max(train.epochs // factor**3, math.ceil(STEPS_TO_COMPARE / steps)))
 
     @cached_property
     def rungs(self) -> list[int]:
         """The epochs after which trials are compared. The last is the most that any trial can train."""
         factor, tuned = self.tune.reduction_factor, self.space.get("train.epochs")
         last = max([self.settings.train.epochs, *(tuned.extremes if tuned else [])])
-        rungs = [min(last, self.tune.min_epochs or max(1, self.settings.train.epochs // factor**2))]
+        rungs = [min(last, self.tune.min_epochs or self.first_rung)]
         while rungs[-1] < last:  # A rung in the second half would save little.
             rungs.append(rungs[-1] * factor if 2 * rungs[-1] * factor <= last else last)
         return rungs

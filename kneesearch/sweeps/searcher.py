@@ -8,7 +8,9 @@ from ray.tune.search import Searcher
 
 from kneesearch.errors import StorageError, SweepError
 from kneesearch.planning.runs import Run
+from kneesearch.planning.study import Study
 from kneesearch.planning.study_plan import StudyPlan
+from kneesearch.planning.trials import TrialRecord
 from kneesearch.progress import Progress
 from kneesearch.records.seeds import decide_on_seeds
 from kneesearch.sweeps.studies import RecordedStudy
@@ -27,7 +29,7 @@ Cell = tuple[str, int, int]
 
 
 class SweepSearch(StudySearcher):
-    """It begins a search only when those before it cannot fill the slots, so few paused trials lie on the disk.
+    """It works through the searches in order, so few paused trials lie on the disk.
 
     It also limits the trials that run at a time, since Tune's own limit is fixed and a cluster grows and shrinks.
     """
@@ -49,6 +51,7 @@ class SweepSearch(StudySearcher):
         plan = self.plan
         self.epochs = self.epochs_done + self.recorder.survey().epochs
         self._unopened: deque[StudyPlan] = deque(study for study in plan.studies if study.ranking() is None)
+        self._order = {study.folder: position for position, study in enumerate(self._unopened)}
         self._waiting: dict[Path, list[Cell]] = {study.folder: [] for study in self._unopened}
         """For each unfinished search, the runs that wait for it."""
         detailed = {run.variant for run in plan.runs() if run.detailed}
@@ -77,6 +80,21 @@ class SweepSearch(StudySearcher):
         study.conclude()
         self._add_runs(self._waiting.pop(study.plan.folder))
 
+    def _open_study(self) -> None:
+        self.studies.append(RecordedStudy(self._unopened.popleft(), self.recorder))
+
+    def take_trial(self) -> tuple[Study, TrialRecord] | None:
+        """A few last rungs are held back, to fill the gaps in which the sweep's last search waits for a trial.
+
+        Tune would end the slot that has no work in such a gap, and a new one takes many seconds to start.
+        """
+        while self._unopened and len(self.studies) < 2 * self.capacity.count - 1:
+            self._open_study()
+        self.studies = deque(
+            sorted(self.studies, key=lambda each: (each.is_at_last_rung, self._order[each.plan.folder]))
+        )
+        return super().take_trial()
+
     def next_work(self) -> Work | None:
         """The first job that can start now. Two searches may choose one backbone, which is then trained only once."""
         busy = {work.job.folder for work in self.running.values()}
@@ -87,7 +105,7 @@ class SweepSearch(StudySearcher):
             elif len(self._ready) > waiting:  # A search has finished, and its runs are ready.
                 continue
             elif self._unopened:
-                self.studies.append(RecordedStudy(self._unopened.popleft(), self.recorder))
+                self._open_study()
             elif not (self.running or self.plan.seeds_are_final):
                 decide_on_seeds(self.plan)
                 self._plan_work()

@@ -130,6 +130,22 @@ def test_the_outcome_and_cost_of_a_search_do_not_depend_on_the_slots(trials, epo
     assert sum(len(record.curve) for record in study.records.values()) == plan.expected_epochs
 
 
+@pytest.mark.parametrize(
+    ("epochs", "images", "seed", "rungs"),
+    [
+        (30, 5776, 1, [1, 3, 9, 30]),
+        (30, 1500, 1, [2, 6, 30]),
+        (30, 300, 1, [3, 9, 30]),
+        (30, 5776, None, [3, 9, 30]),
+        (120, 5776, 1, [4, 12, 36, 120]),
+        (4, 20, 1, [1, 4]),
+    ],
+)
+def test_a_seeds_search_compares_earlier_only_after_enough_steps(epochs, images, seed, rungs):
+    spec = load_spec(changed(TINY, tune={"space": TINY["tune"]["space"]}, train={"epochs": epochs}))
+    assert StudyPlan(Path(), "full", 0, spec.settings(), spec.tune.space, spec.tune, seed, images).rungs == rungs
+
+
 @pytest.mark.parametrize("per_seed", [True, False])
 def test_shared_tuning_gives_every_variant_the_full_models_settings(tmp_path, per_seed):
     plan = plan_for(tmp_path, tune={"trials_per_variant": 6, "space": SPACE, "shared": True, "per_seed": per_seed})
