@@ -1,26 +1,27 @@
 """Every command as a whole process, on a small data set and on one ten times its size.
 
-    python benchmarks/commands.py KL_FOLDER [IMAGES]
+    python benchmarks/commands.py FOLDER [IMAGES]
 
-The model is tiny, so that the times are kneesearch's own. No command may take more than 12 times as long on the
-larger set.
+FOLDER holds a folder for each class, which may lie in folders for the splits. A fifth of the images are kept from the
+sweep, for the commands that take new images. The model is tiny and its labels are shuffled, so that the times are
+kneesearch's own. No command may take more than 12 times as long on the larger set.
 """
 
 import json
+import random
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
 from processes import check, timed, timed_python
-from workloads import sample
 
 from kneesearch.environment import environment
 
 SPEC = {
     "data": {"image_size": 32},
     "model": {"family": "cnn", "widths": [8, 16]},
-    "train": {"epochs": 1},
+    "train": {"epochs": 1, "shuffle_labels": True},
     "ablation": {"components": ["flip"]},
     "seeds": [1, 2, 3],
 }
@@ -30,8 +31,10 @@ PREDICT = "import sys, glob, kneesearch; kneesearch.load_model(sys.argv[1]).pred
 
 def measure(source, folder, images):
     data, out, other, spec = (folder / name for name in ("data", "out", "other", "spec.json"))
-    sample(source, data, images)
-    shutil.copytree(data / "test", other)
+    files = random.Random(0).sample(sorted(Path(source).rglob("*.*")), images)
+    for number, file in enumerate(files):
+        (target := (data if number % 5 else other) / file.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, target / file.name)
     spec.write_text(json.dumps(SPEC))
     sweep = ["sweep", spec, "--data", data, "--out", out]
     commands = {
@@ -56,12 +59,13 @@ def measure(source, folder, images):
     }
 
 
-def main(source, images=570):
+def main(source, images=826):
     with tempfile.TemporaryDirectory() as scratch, environment({"XDG_CACHE_HOME": scratch}):
         small, large = (measure(source, Path(scratch, str(n)), n) for n in (int(images), 10 * int(images)))
         (bad := Path(scratch, "bad.json")).write_text(json.dumps(SPEC | {"train": {"epoch": 1}}))
         helped = min(timed("--help").seconds for _ in range(3))
         refused = min(timed("sweep", bad, "--data", source, status=2).seconds for _ in range(3))
+        print(f"| doctor | {timed('doctor', '--out', Path(scratch, 'doctor')).seconds:.1f} | |")
     for name in small:
         print(f"| {name} | {small[name]:.1f} | {large[name]:.1f} |")
     met = [

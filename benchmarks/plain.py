@@ -57,7 +57,8 @@ def standardise(image):
 
 def loader(config, split, processes):
     augment = [v2.RandomHorizontalFlip(), v2.RandomAffine(10, (0.05, 0.05), (0.9, 1.1), interpolation=2)]
-    steps = [v2.Grayscale(), v2.Resize(config["size"]), *augment * (split == "train"), v2.ToImage()]
+    resize = [v2.Resize(config["shape"][1]), v2.CenterCrop(config["shape"])]
+    steps = [v2.Grayscale(), *resize, *augment * (split == "train"), v2.ToImage()]
     images = ImageFolder(
         Path(config["data"], split), v2.Compose([*steps, v2.ToDtype(torch.float32, True), standardise])
     )
@@ -86,7 +87,7 @@ def plain_run(config, report, device="cpu", processes=0):
     torch.manual_seed(config["seed"])
     train, val, test = (loader(config, split, processes) for split in ("train", "val", "test"))
     epochs, classes = config["train"]["epochs"], len(train.dataset.classes)
-    model = plain_model(classes, config["size"], **config["model"]).to(device)
+    model = plain_model(classes, tuple(config["shape"]), **config["model"]).to(device)
     optimizer, best = plain_optimizer(model, config["train"]), None
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs * len(train))
     for epoch in range(1, epochs + 1):

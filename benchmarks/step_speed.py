@@ -1,4 +1,4 @@
-"""The training step at 224 px on one core, against the same model in plain eager PyTorch at its default settings.
+"""The training step at 224 px on one core and on two, against the same model in plain PyTorch at its default settings.
 
     python benchmarks/step_speed.py [BATCH]
 
@@ -18,7 +18,9 @@ from pathlib import Path
 import numpy as np
 import torch
 from plain import plain_model, plain_optimizer, plain_step
+from processes import at_least
 
+from kneesearch import load_spec
 from kneesearch.machine import ALLOCATOR
 from kneesearch.spec.settings import Settings
 from kneesearch.training.costs import flops
@@ -41,11 +43,15 @@ def peak_flops(dtype):
 
 
 def measure(family, mode, batch):
-    torch.set_num_threads(1)
-    images = np.random.default_rng(0).integers(256, size=(STEPS * batch, SIDE, SIDE), dtype=np.uint8)
+    threads = 2 if mode == "two cores" else 1
+    torch.set_num_threads(threads)
+    height = SIDE // 2 if family == "kl-best" else SIDE
+    images = np.random.default_rng(0).integers(256, size=(STEPS * batch, height, SIDE), dtype=np.uint8)
     rows, marks, dtype = np.arange(len(images)), [], torch.float32
     train = {"batch_size": batch, "lr": 1e-5, "precision": "auto" if mode == "auto" else "float32"}
-    settings = Settings(model={"family": family}, train=train)
+    settings = Settings(model={"family": "cnn" if family == "kl-best" else family}, train=train)
+    if family == "kl-best":
+        settings = load_spec(family, "phantoms").settings().edit({"model.pretrained": False})
     if mode == "plain":
         model = plain_model(5, SIDE, family=family)
         optimizer = plain_optimizer(model, settings.train.model_dump())
@@ -56,26 +62,33 @@ def measure(family, mode, batch):
         with tempfile.TemporaryDirectory() as scratch:
             np.save(path := Path(scratch, "images.npy"), images)
             task = Task(str(path), rows % 5, tuple("01234"), True, rows, rows[:2], rows[:0])
-            training = Training(settings, 0, task, take_device(1, gpu=False))
+            training = Training(settings, 0, task, take_device(threads, gpu=False))
             training.run_epoch(lambda share: marks.append(time.perf_counter()))
         model, dtype = training.model, training.dtype
     rate = batch / np.diff(marks).min()
-    share = rate * 3 * flops(model.eval(), torch.zeros(1, 1, SIDE, SIDE)) / peak_flops(dtype)
+    share = rate * 3 * flops(model.eval(), torch.zeros(1, 1, height, SIDE)) / peak_flops(dtype)
     print(json.dumps([rate, share, str(dtype).removeprefix("torch.")]))
+
+
+def rate_of(family, mode, batch):
+    environment = os.environ | {"OMP_NUM_THREADS": "2" if mode == "two cores" else "1"}
+    command = [sys.executable, __file__, str(batch), family, mode]
+    printed = subprocess.check_output(command, env=environment | (ALLOCATOR if mode != "plain" else {}))
+    rate, share, dtype = json.loads(printed)
+    print(f"  {family}, {mode} ({dtype}): {rate:.2f} images/s, {share:.0%} of the peak", flush=True)
+    return rate
 
 
 def main(batch=8):
     met = []
-    for family, target in TARGETS.items():
-        rates = {}
-        for mode in ("plain", "float32", "auto"):
-            environment = os.environ | {"OMP_NUM_THREADS": "1"} | (ALLOCATOR if mode != "plain" else {})
-            printed = subprocess.check_output([sys.executable, __file__, str(batch), family, mode], env=environment)
-            rates[mode], share, dtype = json.loads(printed)
-            ratio = rates[mode] / rates["plain"]
-            print(f"{family}, {mode} ({dtype}): {rates[mode]:.2f} images/s, {ratio:.2f}x, {share:.0%} of the peak")
-        met.append(ratio >= target)
-        print(f"{family}: target {target}x{'' if met[-1] else '  MISSED'}", flush=True)
+    for family, size in (*((family, batch) for family in TARGETS), ("kl-best", 32)):
+        own = rate_of(family, "float32", size)
+        if family in TARGETS:
+            plain = rate_of(family, "plain", size)
+            met.append(at_least(f"{family} against the plain step", own / plain, TARGETS[family]))
+            if torch.cpu.get_capabilities().get("avx512_bf16"):
+                rate_of(family, "auto", size)
+        met.append(at_least(f"{family} on two cores", rate_of(family, "two cores", size) / own, 1.7))
     sys.exit(not all(met))
 
 

@@ -19,13 +19,12 @@ from kneesearch import load_spec, models
 from kneesearch.environment import environment
 
 RELEASE = "9a651c0"
-NARROW_SE = {"stem_widths": [16, 32], "width": 32, "token_grid": 5, "feedforward": 64, "recurrent_units": 16}
-NARROW_SWIN = {"width": 16, "head_width": 8, "depths": [1, 1], "window": 5, "feln": False, "fusion": False}
-TUNED = {"seeds": 3, "ranges": {"lr": [3e-4, 2e-2], "weight_decay": [1e-3, 0.1]}, "trials": 8}
+NARROW_SWIN = {"width": 16, "head_width": 8, "depths": [1, 1], "window": 6, "feln": False, "fusion": False}
+TUNED = {"seeds": 3, "trials": 8, "joint_crop": True, "ranges": {"lr": [2e-4, 1e-2], "weight_decay": [1e-3, 0.1]}}
 CASES = {
-    "se": Ladder({"family": "se_transformer", **NARROW_SE}, 40, 2000, 6, 3e-3, ["transformer"], **TUNED),
-    "swin": Ladder({"family": "swin_o_nets", **NARROW_SWIN}, 40, 2000, 6, 3e-3, ["mhcsa"], **TUNED),
-    "untuned": Ladder({"family": "se_transformer"}, 64, 500, 4),
+    "se": Ladder({"family": "se_transformer"}, 48, 900, 4, 1e-3, ["transformer"], **TUNED),
+    "swin": Ladder({"family": "swin_o_nets", **NARROW_SWIN}, 48, 3000, 4, 1e-3, ["mhcsa"], **TUNED),
+    "untuned": Ladder({"family": "se_transformer"}, 64, 300, 4),
 }
 
 

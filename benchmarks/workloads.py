@@ -13,6 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 from kneesearch import load_spec
+from kneesearch.data.preprocess import input_shape
 from kneesearch.spec.designs import design_of
 from kneesearch.storage.files import cache_folder
 
@@ -32,12 +33,14 @@ class Ladder:
     ranges: dict = field(default_factory=dict)
     """Of the keys of `train` that are tuned, each on a log scale."""
     trials: int = 1
+    joint_crop: bool = False
 
     def spec(self, data):
         space = {f"train.{key}": {"log_uniform": ends} for key, ends in self.ranges.items()}
         return {
             "data": {"path": str(data), "image_size": self.size},
             "model": self.model,
+            "preprocess": {"joint_crop": self.joint_crop},
             "ablation": {"components": self.components},
             "train": {"epochs": self.epochs, "lr": self.lr, "warmup": 0, "select": "brier"},
             "tune": {"trials_per_variant": self.trials, "space": space} if space else None,
@@ -71,7 +74,11 @@ class Workload:
         self.spec, self.runs = self.folder / "spec.json", self.folder / "runs.json"
         self.spec.write_text(json.dumps(ladder.spec(self.data)))
         loaded = load_spec(self.spec)
-        shared = {"data": str(self.data), "size": ladder.size, "train": loaded.train.model_dump()}
+        shared = {
+            "data": str(self.data),
+            "shape": input_shape(ladder.size, loaded.preprocess),
+            "train": loaded.train.model_dump(),
+        }
         shared |= {"ranges": ladder.ranges, "trials": ladder.trials}
         models = [variant.settings.model for variant in design_of(loaded).variants.values()]
         self.runs.write_text(json.dumps([shared | {"model": m, "seed": s} for s in loaded.seeds for m in models]))

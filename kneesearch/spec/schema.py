@@ -57,7 +57,7 @@ class Tune(Section):
     reduction_factor: Annotated[int, Field(ge=2)] = 3
     """One trial in this many passes each rung."""
     min_epochs: PositiveInt | None = None
-    """The first rung. Left out: a ninth of the epochs, or down to a 27th on a large data set."""
+    """The first rung. Left out: the epochs over the factor's square, or earlier on a large data set."""
     shared: bool = False
     """Tune the full model alone, and give its settings to all variants of its family."""
     seed: Seed = 0
