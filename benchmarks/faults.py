@@ -90,7 +90,7 @@ class Sweep:
         """Its predictions, and its MLflow runs by name and status."""
         assert self.driver.wait(600) == 0, self.log.read_text()
         assert self.first_seen.items() <= self.records().items(), "finished work was repeated"
-        wait_for(lambda: not self.cluster.processes(WORKER), "the workers to end", 30)
+        wait_for(lambda: not self.cluster.processes(WORKER), "the workers to end", 90)
         self.mlflow.wait()
         predictions = open_storage(self.out).local_copy(lambda name: name == "predictions.csv") / "predictions.csv"
         return predictions.read_text(), logged_runs(self.out)

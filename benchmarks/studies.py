@@ -1,6 +1,6 @@
 """Whole studies, as whole processes: kneesearch against an expert's plain Ray Tune, and against its release 0.1.0.
 
-    python benchmarks/studies.py KL_FOLDER CASE [expert|released|both] [RUNS]
+    python benchmarks/studies.py KL_FOLDER CASE [RUNS] [RUNS_OF_THE_RELEASE]
 
 The contenders take turns, and their median times are compared. Scores are compared by the test loss and the AUC, in
 which the decision rule plays no part. The release comes from the project's git history.
@@ -22,8 +22,8 @@ RELEASE = "9a651c0"
 NARROW_SWIN = {"width": 16, "head_width": 8, "depths": [1, 1], "window": 6, "feln": False, "fusion": False}
 TUNED = {"seeds": 3, "trials": 8, "joint_crop": True, "ranges": {"lr": [2e-4, 1e-2], "weight_decay": [1e-3, 0.1]}}
 CASES = {
-    "se": Ladder({"family": "se_transformer"}, 48, 900, 4, 1e-3, ["transformer"], **TUNED),
-    "swin": Ladder({"family": "swin_o_nets", **NARROW_SWIN}, 48, 3000, 4, 1e-3, ["mhcsa"], **TUNED),
+    "se": Ladder({"family": "se_transformer"}, 48, 700, 4, 1e-3, ["transformer"], **TUNED),
+    "swin": Ladder({"family": "swin_o_nets", **NARROW_SWIN}, 48, 2400, 4, 1e-3, ["mhcsa"], **TUNED),
     "untuned": Ladder({"family": "se_transformer"}, 64, 300, 4),
 }
 
@@ -38,7 +38,7 @@ def target_against_expert(work):
 
 
 def no_worse(own, peer):
-    """The runs of a study repeat, so its scores are those of one."""
+    """By the first of each contender's studies."""
     met = []
     for metric, sign in (("test_loss", 1), ("test_auc", -1)):
         ours, theirs = own.scores[metric], peer.scores[metric]
@@ -53,26 +53,28 @@ def warm_up(folder):
     timed("sweep", "demo", "--out", folder / "first", *tiny)
 
 
-def main(source, case, peers="both", runs=3):
+def main(source, case, runs=3, runs_of_release=3):
     with tempfile.TemporaryDirectory() as scratch, environment({"XDG_CACHE_HOME": f"{scratch}/cache"}):
         print(CASES[case], flush=True)
         warm_up(Path(scratch))
         work = Workload(CASES[case], source, scratch)
-        contenders, targets = {"kneesearch": work.sweep}, {}
-        if peers != "released":
-            contenders["expert"] = lambda name: work.time(name, "expert.py", work.runs, "OUT")
-            targets["expert"] = target_against_expert(work)
-        if peers != "expert":
+        contenders = {"kneesearch": work.sweep, "expert": lambda name: work.time(name, "expert.py", work.runs, "OUT")}
+        targets = {"expert": target_against_expert(work)}
+        if int(runs_of_release):
             (released := Path(scratch, "release")).mkdir()
             archive = subprocess.check_output(["git", "archive", RELEASE], cwd=HERE.parent)
             subprocess.run(["tar", "-x", "-C", released], input=archive, check=True)
             work.audit(released)
             contenders["released"], targets["released"] = lambda name: work.sweep(name, folder=released), 1
-        rounds = [{name: run(name) for name, run in contenders.items()} for _ in range(int(runs))]
-    median, met = {name: statistics.median(each[name].seconds for each in rounds) for name in contenders}, []
+        timings = {name: [] for name in contenders}
+        for number in range(int(runs)):
+            for name, run in contenders.items():
+                if name != "released" or number < int(runs_of_release):
+                    timings[name].append(run(name))
+    median, met = {name: statistics.median(each.seconds for each in own) for name, own in timings.items()}, []
     for name, target in targets.items():
         met.append(at_least(f"speed against {name}", median[name] / median["kneesearch"], target))
-        met.append(no_worse(rounds[0]["kneesearch"], rounds[0][name]))
+        met.append(no_worse(timings["kneesearch"][0], timings[name][0]))
     sys.exit(not all(met))
 
 

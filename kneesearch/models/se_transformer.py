@@ -15,28 +15,8 @@ from kneesearch.spec.families import SETransformerOptions
 PIXELS_PER_TOKEN = 16
 
 
-class Moments(torch.autograd.Function):
-    """The mean and the covariance of (positions, channels). Autograd's own gradient would take four more passes."""
-
-    @staticmethod
-    def forward(context: Any, values: Tensor) -> tuple[Tensor, Tensor]:
-        mean = values.mean(0)
-        centred = values - mean
-        context.save_for_backward(centred)
-        return mean, centred.T @ centred / len(values)
-
-    @staticmethod
-    def backward(context: Any, of_mean: Tensor, of_covariance: Tensor) -> Tensor:
-        (centred,) = context.saved_tensors
-        return torch.addmm(of_mean / len(centred), centred, (of_covariance + of_covariance.T) / len(centred))
-
-
 class SeparableBlock(nn.Module):
-    """Eqs. 1-2, with fewer passes over the model's largest maps.
-
-    The wide map is linear in the narrow one, so its means and variances follow from the narrow one's covariance, and
-    batch normalisation folds into the pointwise weights. The bias and ReLU commute with pooling, and come after it.
-    """
+    """Eqs. 1-2. Pooling before ReLU is the same function on a quarter of the values."""
 
     def __init__(self, narrow: int, wide: int):
         super().__init__()
@@ -44,26 +24,35 @@ class SeparableBlock(nn.Module):
         self.pointwise = nn.Conv2d(narrow, wide, 1, bias=False)
         self.norm = nn.BatchNorm2d(wide)
 
-    def _statistics(self, values: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-        """The wide map's means and variances, by which it is normalised."""
-        norm: Any = self.norm
-        if not self.training:
-            return norm.running_mean, norm.running_var
-        with torch.autocast(values.device.type, enabled=False):
-            centre, covariance = Moments.apply(values.to(weight.dtype))
-            mean, variance = weight @ centre, (weight @ covariance * weight).sum(1).clamp_min(0)
-        norm.running_mean.lerp_(mean.detach(), norm.momentum)
-        norm.running_var.lerp_(variance.detach() * len(values) / (len(values) - 1), norm.momentum)
-        norm.num_batches_tracked += 1
-        return mean, variance
+    def widen(self, x: Tensor) -> Tensor:
+        return self.norm(self.pointwise(x))
 
     def forward(self, x: Tensor) -> Tensor:
-        x, weight = self.depthwise(x).permute(0, 2, 3, 1), self.pointwise.weight.flatten(1)
-        mean, variance = self._statistics(x.flatten(0, 2), weight)
-        scale = self.norm.weight * (variance + self.norm.eps).rsqrt()
-        folded = (weight.T * scale).contiguous()  # In the other layout, its gradient takes MKL five times as long.
-        pooled = F.max_pool2d((x @ folded).permute(0, 3, 1, 2), 2)
-        return pooled.add_((self.norm.bias - mean * scale)[:, None, None]).relu_()
+        return F.max_pool2d(self.widen(self.depthwise(x)), 2).relu_()
+
+
+class FirstBlock(SeparableBlock):
+    """The same, without a pass of batch normalisation over the model's largest map.
+
+    That map is linear in three channels, so its means and variances follow from their covariance, and the
+    normalisation folds into the pointwise weights.
+    """
+
+    def widen(self, x: Tensor) -> Tensor:
+        norm: Any = self.norm
+        weight, mean, variance = self.pointwise.weight.flatten(1), norm.running_mean, norm.running_var
+        if self.training:
+            with torch.autocast(x.device.type, enabled=False):
+                values = x.transpose(0, 1).flatten(1).contiguous().float()
+                count, centre = values.shape[1], values.mean(1)
+                values = values - centre[:, None]
+                covariance = (values[:, None] * values).mean(2)
+                mean, variance = weight @ centre, (weight @ covariance * weight).sum(1).clamp_min(0)
+            norm.running_mean.lerp_(mean.detach(), norm.momentum)
+            norm.running_var.lerp_(variance.detach() * count / (count - 1), norm.momentum)
+            norm.num_batches_tracked += 1
+        scale = norm.weight * (variance + norm.eps).rsqrt()
+        return F.conv2d(x, (weight * scale[:, None])[..., None, None], norm.bias - mean * scale)
 
 
 class SqueezeExcite(nn.Module):
@@ -151,7 +140,7 @@ class SETransformer(Classifier):
         self.matrix_bound = width >= 128
         with part("stem"):
             self.stem = nn.Sequential(
-                SeparableBlock(3, first),
+                FirstBlock(3, first),
                 SeparableBlock(first, second),
                 nn.Conv2d(second, width, 3, options.projection_stride, padding=1, bias=False),  # Eq. 3
                 nn.BatchNorm2d(width),

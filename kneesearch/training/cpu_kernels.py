@@ -26,6 +26,8 @@ KERNEL_DIVISOR = 24
 TO_TILE = [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
 FEWEST_CHANNELS, FEWEST_TILES = 64, 128
 """With fewer, transforming the maps or the weights costs as much as is saved."""
+ONEDNN_BATCH, FEWEST_POSITIONS = 16, 2**15
+"""In a smaller batch, PyTorch does a 1 x 1 convolution itself. On so many positions, that is slower than oneDNN."""
 
 
 @cache
@@ -57,8 +59,8 @@ def winograd_convolution(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tens
 
 
 def linear_by_convolution(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """PyTorch gives a linear layer to MKL, and a 1 x 1 convolution over a batch of 16 to oneDNN."""
-    maps = x.reshape(math.gcd(x.shape[:-1].numel(), 16), -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
+    """PyTorch gives a linear layer to MKL, and this convolution to oneDNN."""
+    maps = x.reshape(math.gcd(x.shape[:-1].numel(), ONEDNN_BATCH), -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
     return F.conv2d(maps, weight[..., None, None], bias).permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
 
 
@@ -78,13 +80,23 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return (linear_by_convolution if is_large and onednn_is_faster() else F.linear)(x, weight, bias)
 
 
-def convolution(x: Tensor, weight: Tensor, bias: Tensor | None, *geometry: Any) -> Tensor:
-    """`geometry` is the stride, padding, dilation and groups, as `nn.Conv2d` gives them."""
-    if x.ndim == 4 and weight.shape[2:] == (3, 3) and geometry == ((1, 1), (1, 1), (1, 1), 1):
-        tiles = len(x) * (x.shape[2] // TILE) * (x.shape[3] // TILE)
-        if min(weight.shape[:2]) >= FEWEST_CHANNELS and tiles >= FEWEST_TILES:
+def convolution(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Any = (1, 1),
+    padding: Any = (0, 0),
+    dilation: Any = (1, 1),
+    groups: int = 1,
+) -> Tensor:
+    if x.ndim == 4 and (stride, dilation, groups) == ((1, 1), (1, 1), 1):
+        kernel, (images, _, rows, columns) = weight.shape[2:], x.shape
+        tiles, positions = images * (rows // TILE) * (columns // TILE), images * rows * columns
+        if (kernel, padding) == ((3, 3), (1, 1)) and min(weight.shape[:2]) >= FEWEST_CHANNELS and tiles >= FEWEST_TILES:
             return winograd_convolution(x, weight, bias)
-    return F.conv2d(x, weight, bias, *geometry)
+        if (kernel, padding) == ((1, 1), (0, 0)) and images < ONEDNN_BATCH and positions >= FEWEST_POSITIONS:
+            return linear_by_convolution(x.permute(0, 2, 3, 1), weight.flatten(1), bias).permute(0, 3, 1, 2)
+    return F.conv2d(x, weight, bias, stride, padding, dilation, groups)
 
 
 class FasterProducts(TorchFunctionMode):

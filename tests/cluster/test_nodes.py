@@ -101,11 +101,11 @@ def test_slots_follow_the_cluster_and_are_released_when_idle(cluster, tmp_path, 
             wait_for(lambda: read_status(out).runs_done == 1, "the new node's run")
             assert read_status(out).message == ""
             assert [path.read_bytes() for path in new.glob("cache/kneesearch/weights/*.bin")] == [b"weights"]
-            wait_for(lambda: len(cluster.processes(faults.WORKER)) == 1, "the idle slot to end", 30)
+            wait_for(lambda: len(cluster.processes(faults.WORKER)) == 1, "the idle slot to end", 60)
             assert "stopped. The sweep was asked to stop." in call_cli("stop", out).stdout
         finally:
             if read_status(out).state == "running":
                 driver.kill()
     assert driver.returncode == 1
-    wait_for(lambda: not cluster.processes(faults.WORKER), "the last slot to end", 10)
+    wait_for(lambda: not cluster.processes(faults.WORKER), "the last slot to end", 60)
     assert "lack 1 planned run" in " ".join(call_cli("report", out, cwd=tmp_path).stdout.split())

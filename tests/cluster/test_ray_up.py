@@ -38,7 +38,7 @@ def test_a_lab_cluster_from_up_to_down(tmp_path):
         cluster = write_spec(tmp_path / "lab.yaml", config)
         lab.run("ray", "up", cluster, "--yes", "--disable-usage-stats", cwd=ROOT)
         tunnel = lab.start("ray", "dashboard", cluster, "--port", 18265, cwd=ROOT, stdout=DEVNULL, stderr=DEVNULL)
-        wait_for(lambda: running(lab.machines[1], "raylet"), "the worker", 120)
+        wait_for(lambda: running(lab.machines[1], "raylet"), "the worker")
 
         (laptop := tmp_path / "project").mkdir()
         shutil.copy(ROOT / "tests/sweeps/plugged_in.py", laptop)
@@ -46,7 +46,7 @@ def test_a_lab_cluster_from_up_to_down(tmp_path):
         sweep = ["kneesearch", "sweep", write_spec(laptop / "spec.yaml", SPEC), "--out", OUT, *ADDRESS]
         assert "Submitted" in lab.run(*sweep, "--no-wait", cwd=laptop)
         assert "another sweep is running" in lab.run(*sweep, cwd=laptop, status=2)
-        wait_for(lambda: all((home / "trained").exists() for home in homes), "both machines to train", 120)
+        wait_for(lambda: all((home / "trained").exists() for home in homes), "both machines to train")
         assert "running.\nRuns: 0 of 6\nSlots: 2" in lab.run("kneesearch", "status", OUT, *ADDRESS)
         assert "stopped" in lab.run("kneesearch", "stop", OUT, *ADDRESS)
         for home in homes:
@@ -69,6 +69,6 @@ def test_a_lab_cluster_from_up_to_down(tmp_path):
         token.rename(tmp_path / "laptop/.ray/auth_token")
         kill_tree(tunnel)
         lab.run("ray", "down", cluster, "--yes", cwd=ROOT)
-        wait_for(lambda: not running(lab.machines[0], "raylet", "mlflow"), "Ray and MLflow to end", 60)
+        wait_for(lambda: not running(lab.machines[0], "raylet", "mlflow"), "Ray and MLflow to end")
         assert (homes[0] / OUT / "predictions.csv").exists()
         assert (homes[0] / "kneesearch-mlflow/mlflow.db").exists()

@@ -44,3 +44,8 @@ def test_only_wide_plain_convolutions_take_fewer_products(options, saves):
     with FlopCounterMode(display=False) as fast, cpu_kernels.faster_products(CPU):
         torch.testing.assert_close(layer(x), expected, atol=1e-4, rtol=0)
     assert (fast.get_total_flops() < plain.get_total_flops() / 2) == saves
+
+
+def test_a_small_batch_of_large_maps_gets_the_same_pointwise_convolution():
+    shapes = (3, 5, 112, 99), (7, 5, 1, 1), (7,)
+    assert_same_function(cpu_kernels.convolution, F.conv2d, *shapes)

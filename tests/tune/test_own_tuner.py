@@ -82,13 +82,13 @@ class PauseAfterEachEpoch(FIFOScheduler):
 
 
 def test_a_trial_of_another_searcher_that_is_paused_ends_as_one_that_is_not(tmp_path):
-    spec = changed(SPEC, model=SMALL_SWIN, ablation={"components": ["feln"]})
+    spec = changed(SPEC, model=SMALL_SWIN, ablation={"components": ["feln"]}, train=SPEC["train"] | {"epochs": 2})
     options = {"metric": "val_loss", "mode": "min", "scheduler": PauseAfterEachEpoch()}
     results = fit(spec, param_space(spec, grid=False), search_alg=OptunaSearch(seed=0), **options)
     paused, settings = results[0].metrics, resolve(*tunable(spec), results[0].config).settings
     assert settings.train.lr == results[0].config["train.lr"] != spec["train"]["lr"]
     undisturbed = execute(Job(tmp_path, settings, trial_seed(0, 0, 0)), phantom_task(settings), CPU)
-    assert (paused["iterations_since_restore"], paused["epoch"]) == (1, 3)
+    assert (paused["iterations_since_restore"], paused["epoch"]) == (1, 2)
     assert (paused["val_loss"], paused["score"]) == (undisturbed.curve[-1]["val_loss"], undisturbed.merit)
 
 
