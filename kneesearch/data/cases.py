@@ -112,12 +112,12 @@ def as_they_are(table: pd.DataFrame) -> list[Case]:
 
 
 def sightings(
-    table: pd.DataFrame, listing: Listing, data: Data, of_all: bool, progress: Progress
+    table: pd.DataFrame, listing: Listing, data: Data, of_all: bool, of_model: Framing | None, progress: Progress
 ) -> dict[str, Sighting]:
     """For each file that shows something, with the user's corrections."""
     given = read_knee_file(data.knees, listing.files)
     shown = table[(table.error == "") & ~table.blank].drop_duplicates("file")
-    sighted = sight_all(shown, listing.root, of_all, progress)
+    sighted = sight_all(shown, listing.root, of_all, of_model, progress)
     seen = {row.file: sighted.get(row.pixels, UNSEEN) for row in shown.itertuples()}
     for row in shown[shown.file.isin(given)].itertuples():
         seen[row.file] = corrected(seen[row.file], given[row.file], (row.height, row.width))
@@ -130,11 +130,11 @@ def find_cases(
     """A case for each row of a listing with its scan. With the framing `of_model`, every image must show a knee."""
     if data.find_knees is False:
         return as_they_are(table), Films()
-    seen = sightings(table, listing, data, bool(data.find_knees or of_model), progress)
+    seen = sightings(table, listing, data, bool(data.find_knees or of_model), of_model, progress)
     if (framing := of_model or choose_framing(list(seen.values()), data)) is None:
         return as_they_are(table), Films(notes=[NONE_FOUND] if seen else [])
     if framing.images == "films" and UNSEEN in seen.values():
-        seen = sightings(table, listing, data, True, progress)
+        seen = sightings(table, listing, data, True, framing, progress)
     cases, films = [], {}
     for row, labels in zip(table.itertuples(), table.groupby("file").label.transform("nunique"), strict=True):
         own, shape = seen.get(row.file, UNSEEN), (row.height, row.width)

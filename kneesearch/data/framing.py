@@ -9,7 +9,7 @@ from typing import Literal, Self
 import numpy as np
 
 from kneesearch.data.knees import Knee, find_knees, is_cropped
-from kneesearch.data.knees.cropping import is_square
+from kneesearch.data.knees.cropping import is_square, knee_of_a_crop
 from kneesearch.data.regions import Region
 
 NO_KNEE = "no knee was found"
@@ -43,6 +43,11 @@ class Framing:
     """What most of the sweep's images were. Of films, all are cropped. Among crops, only a whole film is."""
     right_knee_on: Literal["left", "right"] | None = None
     """The side of the picture. None: as each DICOM header says, and otherwise the left."""
+
+    def at_a_glance(self, image: np.ndarray) -> Sighting | None:
+        """Among crops, an image that is plainly one more needs no search. It is used as it is."""
+        knee = knee_of_a_crop(image) if self.images == "crops" else None
+        return Sighting((knee,), True) if knee else None
 
     def crops(self, seen: Sighting, shape: tuple[int, ...]) -> bool:
         if self.images == "films" or seen.is_given or len(seen.knees) > 1:

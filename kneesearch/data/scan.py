@@ -4,13 +4,14 @@ The findings are cached under the digests of the files, so renaming or relabelli
 """
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -26,6 +27,9 @@ from kneesearch.storage.files import cache_folder, digest, file_digest, read_jso
 VERSION = 5
 BLANK_BELOW = 1.0
 """The standard deviation, in grey levels, under which an image shows nothing."""
+MOST_THREADS = 16
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 FACTS = {"error": "", "pixels": "", "width": 0, "height": 0, "bytes": 0, "format": ""}
 FACTS |= {"dicom_patient": "", "laterality": "", "right_on": ""}
 
@@ -45,11 +49,19 @@ class Scan:
 @contextmanager
 def image_threads() -> Iterator[Executor]:
     """A thread for each core: Pillow and OpenCV work outside Python's lock. Ctrl-C drops what is queued."""
-    pool = ThreadPoolExecutor(min(cores(), 16))
+    pool = ThreadPoolExecutor(min(cores(), MOST_THREADS))
     try:
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map`, for results as large as films: `Executor.map` would work through all of them ahead of the reader."""
+    waiting = iter(items)
+    with image_threads() as pool:
+        while batch := list(islice(waiting, 4 * min(cores(), MOST_THREADS))):
+            yield from pool.map(function, batch)
 
 
 def content_key(path: Path) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 from kneesearch.data.folders import walk
 from kneesearch.data.images import decode
 from kneesearch.data.knee_file import POSITION, read_knee_file
+from kneesearch.data.scan import in_threads
 from kneesearch.data.sources import local_path
 from kneesearch.errors import InputError
 from kneesearch.progress import Progress
@@ -45,17 +46,23 @@ class NewImages:
         self.has_read = False
         """Whether an image could be read. One without a knee is a result, and no bad input."""
 
+    def _locate(self, name: str) -> Located | str:
+        """Or why the file cannot be read."""
+        try:
+            decoded = decode(self.files[name])
+        except ValueError as error:
+            return str(error)
+        if decoded.pixels.min() == decoded.pixels.max():
+            return "it is blank"
+        return self.locator.of_decoded(decoded, self.files[name].stem, given=self.given.get(name))
+
     def __iter__(self) -> Iterator[tuple[str, Located]]:
-        for name, path in self.progress.track("Reading images", self.files.items(), len(self.files)):
-            try:
-                decoded = decode(path)
-                if decoded.pixels.min() == decoded.pixels.max():
-                    raise ValueError("it is blank")
-            except ValueError as error:
-                self.errors[name] = str(error)
+        images = self.progress.track("Reading images", in_threads(self._locate, self.files), len(self.files))
+        for name, image in zip(self.files, images, strict=True):
+            if isinstance(image, str):
+                self.errors[name] = image
                 continue
             self.has_read = True
-            image = self.locator.of_decoded(decoded, path.stem, given=self.given.get(name))
             if image.error:
                 self.errors[name] = image.error
             else:

@@ -11,6 +11,7 @@ from kneesearch.data.grey_levels import Decoded
 from kneesearch.data.images import Image, as_decoded
 from kneesearch.data.knee_file import GivenKnee, corrected
 from kneesearch.data.regions import Region
+from kneesearch.data.scan import in_threads
 from kneesearch.data.sides import side_in
 from kneesearch.errors import InputError
 
@@ -43,7 +44,7 @@ class Locator:
         pixels, side = decoded.pixels, side or decoded.laterality or side_in(stem)
         regions = [Region(side=side)]
         if self.framing:
-            seen = Sighting.of(pixels)
+            seen = (given is None and self.framing.at_a_glance(pixels)) or Sighting.of(pixels)
             seen = seen if given is None else corrected(seen, given, pixels.shape)
             regions = self.framing.regions(seen, pixels.shape, side, decoded.right_on)
         if self.needs_side and not all(region.side for region in regions):
@@ -52,10 +53,10 @@ class Locator:
 
     def each(self, images: Iterable[Image], sides: Sequence[str] | None) -> Iterator[Located]:
         if sides is None:
-            return map(self, images)
+            return in_threads(self, images)
         if len(images := list(images)) != len(sides):
             raise InputError(f"sides: give one for each of the {len(images)} images, not {len(sides)}")
-        return map(self, images, sides)
+        return in_threads(lambda pair: self(*pair), zip(images, sides, strict=True))
 
     def all_with_knees(self, images: Iterable[Image], sides: Sequence[str] | None) -> Iterator[Located]:
         for number, located in enumerate(self.each(images, sides)):

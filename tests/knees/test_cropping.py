@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from kneesearch import InputError
 from kneesearch.data import phantoms
+from kneesearch.data.framing import Framing, Sighting
+from kneesearch.data.images import read_image
 from kneesearch.data.knees import Box, Knee, crop_box, crop_knee, find_knees, is_cropped
 
 IMAGE = np.random.default_rng(0).integers(1, 255, (90, 120), np.uint8)
@@ -72,3 +74,15 @@ def test_an_impossible_crop_is_refused(knee, field_of_view, message):
 )
 def test_what_counts_as_a_crop(image, knees, expected):
     assert is_cropped(image, knees) is expected
+
+
+@pytest.mark.parametrize("folder", ["kl/train/2", "osteoporosis/normal"])
+def test_a_glance_at_a_crop_agrees_with_the_search_and_leaves_films_to_it(real_data, folder):
+    framing, glanced = Framing("crops"), 0
+    for image in map(read_image, sorted((real_data / folder).iterdir())[:12]):
+        assert Framing("films").at_a_glance(image) is None
+        if seen := framing.at_a_glance(image):
+            glanced += 1
+            searched = Sighting.of(image)
+            assert framing.regions(seen, image.shape, "", "") == framing.regions(searched, image.shape, "", "")
+    assert glanced >= 9 if folder.startswith("kl") else glanced == 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kneesearch.data.images import MAX_PIXELS, as_radiograph
-from kneesearch.data.knees.finding import Knee
+from kneesearch.data.knees.finding import BEYOND_DOUBT, SMALLEST_SIDE, Knee, look_closer
 from kneesearch.errors import InputError
 
 JOINT_SHARE = 0.78
@@ -102,3 +102,12 @@ def is_cropped(image: np.ndarray, knees: Sequence[Knee]) -> bool:
     bordered = np.ptp(image[:margin]) <= PLAIN_LEVELS and np.ptp(image[-margin:]) <= PLAIN_LEVELS
     centred = abs(knee.x / width - 0.5) <= 0.15 and abs(knee.y / height - JOINT_LEVEL) <= 0.2
     return bool(is_square(image.shape) and centred and knee.size > 0.52 * width and not bordered)
+
+
+def knee_of_a_crop(image: np.ndarray) -> Knee | None:
+    """The knee of an image that is a crop beyond doubt. One look at its usual place is much quicker than a search."""
+    height, width = image.shape
+    if not is_square(image.shape) or min(image.shape) < SMALLEST_SIDE:
+        return None
+    knee = look_closer(image, Knee(width / 2, JOINT_LEVEL * height, JOINT_SHARE * width))
+    return knee if knee.confidence >= BEYOND_DOUBT and is_cropped(image, [knee]) else None
