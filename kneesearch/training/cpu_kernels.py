@@ -51,8 +51,8 @@ def winograd_convolution(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tens
     padded = F.pad(x.permute(0, 2, 3, 1), (0, 0, 1, 1 + -columns % TILE, 1, 1 + -rows % TILE))
     patches = padded.flatten(0, 2).index_select(0, patch_positions(*padded.shape[:3]))
     patches = (from_patch @ patches.view(PATCH**2, -1)).view(PATCH**2, -1, channels)
-    kernels = (from_kernel @ weight.permute(2, 3, 0, 1).reshape(9, -1)).view(PATCH**2, -1, channels)
-    tiles = to_tile @ (patches @ kernels.mT).flatten(1)
+    kernels = (from_kernel @ weight.permute(2, 3, 1, 0).reshape(9, -1)).view(PATCH**2, channels, -1)
+    tiles = to_tile @ (patches @ kernels).flatten(1)
     tiles = tiles.view(TILE, TILE, images, math.ceil(rows / TILE), -1, len(weight))
     maps = tiles.permute(2, 3, 0, 4, 1, 5).reshape(images, tiles.shape[3] * TILE, -1, len(weight))[:, :rows, :columns]
     return (maps.contiguous() if bias is None else maps + bias).permute(0, 3, 1, 2)
