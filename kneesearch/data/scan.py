@@ -56,11 +56,16 @@ def image_threads() -> Iterator[Executor]:
         pool.shutdown(cancel_futures=True)
 
 
+def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    waiting = iter(items)
+    while batch := list(islice(waiting, size)):
+        yield batch
+
+
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map`, for results as large as films: `Executor.map` would work through all of them ahead of the reader."""
-    waiting = iter(items)
     with image_threads() as pool:
-        while batch := list(islice(waiting, 4 * min(cores(), MOST_THREADS))):
+        for batch in batches(items, 4 * min(cores(), MOST_THREADS)):
             yield from pool.map(function, batch)
 
 

@@ -1,12 +1,11 @@
 """Trained runs, ready for new images."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from kneesearch.data.images import Image
 from kneesearch.data.polarity import Polarity
 from kneesearch.data.preprocess import input_shape, prepare
 from kneesearch.data.regions import WHOLE, mean_by_case
+from kneesearch.data.scan import batches
 from kneesearch.errors import InputError
 from kneesearch.models import build
 from kneesearch.models.classifier import fitted_heads
@@ -34,13 +34,6 @@ FORMAT = 2
 DESCRIPTION = "model.json"
 BATCH = 32
 KNEE_COLUMNS = {"image_number": int, "side": object, "x": float, "y": float, "size": float, "error": object}
-Item = TypeVar("Item")
-
-
-def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
-    waiting = iter(items)
-    while batch := list(islice(waiting, BATCH)):
-        yield batch
 
 
 @dataclass(frozen=True)
@@ -169,7 +162,7 @@ class Model:
         It takes what `predict` takes, but raises an `InputError` for an image without a knee.
         """
         parts = [np.empty((0, len(self.classes)), np.float32)]
-        for batch in batches(self.locator.all_with_knees(images, sides)):
+        for batch in batches(self.locator.all_with_knees(images, sides), BATCH):
             cases = np.repeat(np.arange(len(batch)), [len(image.regions) for image in batch])
             parts.append(self.calibrate(mean_by_case(self.mean_of_members(self.inputs(batch)), cases)))
         return np.concatenate(parts)
@@ -194,7 +187,7 @@ class Model:
         """The table of `predict`, with all of its columns."""
         rows: list[tuple[Any, ...]] = []
         parts = [np.empty((0, len(self.classes)), np.float32)]
-        for batch in batches(enumerate(images)):
+        for batch in batches(enumerate(images), BATCH):
             for number, image in batch:
                 for region in image.regions or [WHOLE]:
                     place = (region.knee.x, region.knee.y, region.knee.size) if region.knee else (np.nan,) * 3
