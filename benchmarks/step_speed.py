@@ -24,6 +24,7 @@ from kneesearch import load_spec
 from kneesearch.machine import ALLOCATOR
 from kneesearch.spec.settings import Settings
 from kneesearch.training.costs import flops
+from kneesearch.training.cpu_kernels import cpu_has
 from kneesearch.training.device import take_device
 from kneesearch.training.loop import Training
 from kneesearch.training.task import Task
@@ -86,7 +87,7 @@ def main(batch=8):
         if family in TARGETS:
             plain = rate_of(family, "plain", size)
             met.append(at_least(f"{family} against the plain step", own / plain, TARGETS[family]))
-            if torch.cpu.get_capabilities().get("avx512_bf16"):
+            if cpu_has("avx512_bf16"):
                 rate_of(family, "auto", size)
         met.append(at_least(f"{family} on two cores", rate_of(family, "two cores", size) / own, 1.7))
     sys.exit(not all(met))

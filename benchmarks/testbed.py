@@ -46,11 +46,13 @@ def free_port():
 
 
 def wait_for(condition, what, seconds=600):
-    deadline = time.monotonic() + seconds
+    """It asks less often if asking is costly, so that what it waits for has the machine."""
+    deadline, asked = time.monotonic() + seconds, time.thread_time()
     while not (found := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(0.05)
+        time.sleep(min(2, max(0.05, 9 * (time.thread_time() - asked))))
+        asked = time.thread_time()
     return found
 
 

@@ -6,7 +6,7 @@ and changed data or settings never meet a stale record.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +86,11 @@ class Plan:
         values = settings.flat() | {"model.weights": bool(weights)}
         values = {key: value for key, value in values.items() if (key, value) not in LATER_SETTINGS}
         return digest(values, contents, self.dataset.fingerprint, self.spec.resources.workers, jobs.VERSION, *more)
+
+    @cached_property
+    def backbone_keys(self) -> dict[str, str]:
+        """By variant. Those with the same key differ only in what is added after training."""
+        return {name: self.key(variant.settings.backbone()) for name, variant in self.design.variants.items()}
 
     def _fold_name(self, fold: int) -> str:
         return f" fold {fold}" if len(self.folds) > 1 else ""

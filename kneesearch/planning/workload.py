@@ -25,7 +25,7 @@ class Workload:
 def most_at_a_time(plan: Plan) -> int:
     """How many trainings can run side by side. Finished ones count too, so that a resumed sweep keeps its threads."""
     trials = sum(len(study.bracket_at(0)) * study.tune.seeds_per_trial for study in plan.studies)
-    backbones = {(plan.key(each.settings.backbone()), each.finalist) for each in plan.design.variants.values()}
+    backbones = {(key, plan.finalist(name)) for name, key in plan.backbone_keys.items()}
     return max(trials, len(backbones) * len(plan.seeds) * len(plan.folds))
 
 
@@ -38,7 +38,7 @@ def workload_of(plan: Plan) -> Workload:
         if study.ranking() is None:
             spent = sum(len(record.curve) for record in (*ended, *read_trials(study, "paused")))
             work.tuning.append((study.owner, max(0, study.expected_epochs - spent * study.tune.seeds_per_trial)))
-    backbones = {name: plan.key(variant.settings.backbone()) for name, variant in plan.design.variants.items()}
+    backbones = plan.backbone_keys
     trainings = {}
     for name, seed, fold in plan.cells(plan.seeds):
         work.runs += 1

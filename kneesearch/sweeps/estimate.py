@@ -81,7 +81,7 @@ def estimate(plan: Plan, progress: Progress) -> Estimate:
     slots = fit_slots(spec.resources, nodes)
     count = slots.count(nodes)
     device = take_device(slots.cpus, slots.gpus > 0)
-    backbone_of = {name: plan.key(variant.settings.backbone()) for name, variant in variants.items()}
+    backbone_of = plan.backbone_keys
     backbones = {backbone_of[name]: variant.settings.backbone() for name, variant in variants.items()}
     timed = {
         key: time_an_image(plan, settings, device)

@@ -64,14 +64,18 @@ def linear_by_convolution(x: Tensor, weight: Tensor, bias: Tensor | None) -> Ten
     return F.conv2d(maps, weight[..., None, None], bias).permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
 
 
+def cpu_has(instructions: str) -> bool:
+    """Older versions of torch cannot tell."""
+    return hasattr(torch.cpu, "get_capabilities") and bool(torch.cpu.get_capabilities().get(instructions))
+
+
 @cache
 def onednn_is_faster() -> bool:
     """MKL leaves AVX-512 unused on AMD's cores, so there it has half of oneDNN's speed. Only AMD's have SSE4a.
 
     This goes by the processor and not by a stopwatch, so that a training repeats to the last digit on a busy machine.
     """
-    capabilities = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
-    return bool(capabilities.get("avx512_f") and capabilities.get("sse4a") and torch.backends.mkldnn.is_available())
+    return cpu_has("avx512_f") and cpu_has("sse4a") and torch.backends.mkldnn.is_available()
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

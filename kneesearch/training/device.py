@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from kneesearch.spec.settings import Train
-from kneesearch.training.cpu_kernels import faster_products
+from kneesearch.training.cpu_kernels import cpu_has, faster_products
 from kneesearch.training.gpus import find_gpus
 
 SHARE_FOR_IMAGES = 1 / 8
@@ -67,8 +67,7 @@ def training_dtype(model: nn.Module, train: Train) -> torch.dtype:
         return torch.float32
     if next(model.parameters()).is_cuda:
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    native = torch.cpu.get_capabilities().get("avx512_bf16") if hasattr(torch.cpu, "get_capabilities") else False
-    return torch.bfloat16 if native and getattr(model, "matrix_bound", False) else torch.float32
+    return torch.bfloat16 if cpu_has("avx512_bf16") and getattr(model, "matrix_bound", False) else torch.float32
 
 
 def precision(device: torch.device, dtype: torch.dtype) -> AbstractContextManager:
