@@ -49,10 +49,11 @@ def measure(family, mode, batch):
     height = SIDE // 2 if family == "kl-best" else SIDE
     images = np.random.default_rng(0).integers(256, size=(STEPS * batch, height, SIDE), dtype=np.uint8)
     rows, marks, dtype = np.arange(len(images)), [], torch.float32
-    train = {"batch_size": batch, "lr": 1e-5, "precision": "auto" if mode == "auto" else "float32"}
-    settings = Settings(model={"family": "cnn" if family == "kl-best" else family}, train=train)
     if family == "kl-best":
         settings = load_spec(family, "phantoms").settings().edit({"model.pretrained": False})
+    else:
+        train = {"batch_size": batch, "lr": 1e-5, "precision": "auto" if mode == "auto" else "float32"}
+        settings = Settings(model={"family": family}, train=train)
     if mode == "plain":
         model = plain_model(5, SIDE, family=family)
         optimizer = plain_optimizer(model, settings.train.model_dump())

@@ -78,8 +78,9 @@ class Workload:
             "data": str(self.data),
             "shape": input_shape(ladder.size, loaded.preprocess),
             "train": loaded.train.model_dump(),
+            "ranges": ladder.ranges,
+            "trials": ladder.trials,
         }
-        shared |= {"ranges": ladder.ranges, "trials": ladder.trials}
         models = [variant.settings.model for variant in design_of(loaded).variants.values()]
         self.runs.write_text(json.dumps([shared | {"model": m, "seed": s} for s in loaded.seeds for m in models]))
         self.audit()
@@ -108,5 +109,5 @@ class Workload:
         print(f"  {name}: {seconds:.0f} s", *shown, sep="; ", flush=True)
         return Timing(seconds, scores)
 
-    def sweep(self, name="kneesearch", *options, folder=HERE):
-        return self.time(name, "-m", "kneesearch", "sweep", self.spec, "--out", "OUT", *options, folder=folder)
+    def sweep(self, name, folder=HERE):
+        return self.time(name, "-m", "kneesearch", "sweep", self.spec, "--out", "OUT", folder=folder)
