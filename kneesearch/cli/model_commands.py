@@ -33,19 +33,22 @@ def predict(
     """Write class probabilities for each knee of new images."""
     from kneesearch.progress import Progress
     from kneesearch.storage.tables import write_csv
-    from kneesearch.trained.applying import NewImages, check_table_path, predict_files
+    from kneesearch.trained.applying import NewImages, check_table_path, predict_files, show_unlike_images
     from kneesearch.trained.model import load_model
+    from kneesearch.trained.screening import Screening
 
     check_table_path(out)
     model = load_model(folder, variant, seed, find_knees=find_knees)
     say_which(model.variant, len(model.members))
     with Progress() as progress:
-        table = predict_files(model, NewImages(model, images, knees, progress))
+        table = predict_files(model, NewImages(model, images, knees, progress), screening := Screening())
     write_csv(table, out)
     counts = table.prediction.value_counts().reindex(model.classes, fill_value=0)
     print(f"Wrote {out}: {', '.join(f'{count:,} predicted as {name}' for name, count in counts.items())}")
     if errors := table.error.notna().sum():
         print(f"There is no answer for {counted(errors, 'image')}. The column 'error' says why.")
+    if caution := show_unlike_images(model, screening, out):
+        print(caution)
 
 
 @app.command()

@@ -10,6 +10,7 @@ import pandas as pd
 from kneesearch.data.boxes import knee_in_box
 from kneesearch.data.framing import NO_KNEE, Framing, Sighting
 from kneesearch.data.knee_file import corrected, read_knee_file
+from kneesearch.data.knees.cropping import is_at_standard_scale
 from kneesearch.data.listing import Listing
 from kneesearch.data.regions import Region
 from kneesearch.data.sides import side_in
@@ -90,12 +91,16 @@ def case_of(row: Any, regions: list[Region], labels: int, sure_of_sides: bool, r
     return Case((replace(regions[0], side="") if row.knee else regions[0],))
 
 
-def choose_framing(seen: list[Sighting], data: Data) -> Framing | None:
+def choose_framing(seen: dict[str, Sighting], table: pd.DataFrame, data: Data) -> Framing | None:
     """By most of the images, so that all are treated in the same way."""
-    kinds = Counter("crop" if each.is_crop else "film" if each.knees else "neither" for each in seen)
+    kinds = Counter("crop" if each.is_crop else "film" if each.knees else "neither" for each in seen.values())
     if not data.find_knees and kinds["neither"] >= len(seen) / 2:
         return None
-    return Framing("films" if data.find_knees or kinds["film"] > kinds["crop"] else "crops", data.right_knee_on)
+    if data.find_knees or kinds["film"] > kinds["crop"]:
+        return Framing("films", data.right_knee_on)
+    crops = [(seen[row.file], (row.height, row.width)) for row in table.itertuples() if row.file in seen]
+    standard = all(is_at_standard_scale(knee, shape) for each, shape in crops if each.is_crop for knee in each.knees)
+    return Framing("crops", data.right_knee_on, standard)
 
 
 def as_they_are(table: pd.DataFrame) -> list[Case]:
@@ -131,7 +136,7 @@ def find_cases(
     if data.find_knees is False:
         return as_they_are(table), Films()
     seen = sightings(table, listing, data, bool(data.find_knees or of_model), of_model, progress)
-    if (framing := of_model or choose_framing(list(seen.values()), data)) is None:
+    if (framing := of_model or choose_framing(seen, table, data)) is None:
         return as_they_are(table), Films(notes=[NONE_FOUND] if seen else [])
     if framing.images == "films" and UNSEEN in seen.values():
         seen = sightings(table, listing, data, True, framing, progress)

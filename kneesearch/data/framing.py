@@ -9,7 +9,7 @@ from typing import Literal, Self
 import numpy as np
 
 from kneesearch.data.knees import Knee, find_knees, is_cropped
-from kneesearch.data.knees.cropping import is_square, knee_of_a_crop
+from kneesearch.data.knees.cropping import is_at_standard_scale, is_square, knee_of_a_crop
 from kneesearch.data.regions import Region
 
 NO_KNEE = "no knee was found"
@@ -43,14 +43,19 @@ class Framing:
     """What most of the sweep's images were. Of films, all are cropped. Among crops, only a whole film is."""
     right_knee_on: Literal["left", "right"] | None = None
     """The side of the picture. None: as each DICOM header says, and otherwise the left."""
+    standard_scale: bool = False
+    """Whether the sweep's crops were all framed as `crop_knee` frames. A crop at another scale is then cut again."""
 
     def at_a_glance(self, image: np.ndarray) -> Sighting | None:
-        """Among crops, an image that is plainly one more needs no search. It is used as it is."""
+        """Among crops, an image that is plainly one more needs no search."""
         knee = knee_of_a_crop(image) if self.images == "crops" else None
-        return Sighting((knee,), True) if knee else None
+        seen = Sighting((knee,), True) if knee else None
+        return seen if seen and not self.crops(seen, image.shape) else None
 
     def crops(self, seen: Sighting, shape: tuple[int, ...]) -> bool:
         if self.images == "films" or seen.is_given or len(seen.knees) > 1:
+            return True
+        if self.standard_scale and not all(is_at_standard_scale(knee, shape) for knee in seen.knees):
             return True
         return any(not is_square(shape) or knee.size < SMALLEST_JOINT_OF_A_CROP * max(shape) for knee in seen.knees)
 

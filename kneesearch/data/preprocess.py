@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from kneesearch.data.appearance import standardised
 from kneesearch.data.regions import WHOLE, Region
 from kneesearch.errors import InputError
 from kneesearch.spec.plugins import plug_in
@@ -60,6 +61,8 @@ def prepare(
         image = cv2.equalizeHist(image)
     if steps.clahe:
         image = cv2.createCLAHE(2.0, (8, 8)).apply(image)
+    if steps.standard_tone or steps.standard_sharpness:
+        image = standardised(image, steps.standard_tone, steps.standard_sharpness)
     spare = np.subtract(input_shape(size, steps), image.shape)
     image = np.pad(image, list(zip(spare // 2, spare - spare // 2, strict=True))) if spare.any() else image
     for name in steps.plugins:

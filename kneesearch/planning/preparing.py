@@ -99,6 +99,7 @@ def check_framing(plan: Plan) -> None:
 def prepare(spec: Spec, folder: Path, progress: Progress, method: int = METHOD) -> Plan:
     """Make every check, and audit and split the data. Writes to the cache only."""
     check_machine(spec.resources, progress)
+    spec = spec if method > 1 else spec.without_steps_across_sites()
     data = spec.data if method > 1 else spec.data.without_default_cropping()
     dataset = load_dataset(data, progress, spec.report.subgroups)
     if method > 1 and (mended := with_usable_validation(dataset, spec.data.seed)) is not dataset:

@@ -31,7 +31,7 @@ class CropCard:
 
 
 def small_picture(image: np.ndarray, region: Region = WHOLE) -> bytes:
-    pixels = prepare(image, WIDTH, Preprocess(), region=region)
+    pixels = prepare(image, WIDTH, Preprocess(standard_tone=False, standard_sharpness=False), region=region)
     return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
 
 

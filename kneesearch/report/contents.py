@@ -16,6 +16,7 @@ from kneesearch.words import counted
 
 SECTIONS = {
     "Ablation table": ["ablation", *CONTRAST_TABLES, "controls", "missing_runs"],
+    "What the model sees": ["side_by_side"],
     "More statistics": ["power", "papers_method", "all_metrics", "other_contrasts"],
     "Classes": ["roc_and_calibration", "per_class", "endpoints", "confusion"],
     "Subgroups": ["subgroups", "subgroup_contrasts"],

@@ -29,6 +29,8 @@ class EvaluationReport(Results):
     external: Literal[True] = True
     audit: dict[str, Any]
     controls: Controls = Controls()
+    unlike_training: dict[str, int] = Field(default_factory=dict)
+    """For each variant that can tell, how many of the images are unlike its training images."""
 
 
 class RunRow(BaseModel):

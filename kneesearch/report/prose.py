@@ -10,6 +10,7 @@ from kneesearch.report.kinds import ComparisonReport, EvaluationReport, Report, 
 from kneesearch.report.numbers import absent
 from kneesearch.stats.names import MIN_SEEDS
 from kneesearch.stats.result_types import Results, VariantResult
+from kneesearch.stats.unlike_sets import is_unlike_set
 from kneesearch.words import counted, listed
 
 RARELY = 0.1
@@ -81,8 +82,22 @@ def edge_warning(report: SweepReport | TuningReport) -> str:
     return warning
 
 
+def unlike_warning(report: EvaluationReport) -> str:
+    counts = report.unlike_training
+    if not (unlike := {name: count for name, count in counts.items() if is_unlike_set(count, report.test_images)}):
+        return ""
+    fewest, most = min(unlike.values()), max(unlike.values())
+    return (
+        f"As a set, these images are unlike the training images of {named(list(unlike), len(report.variants))}. "
+        f"This was found for {fewest:,}{f' to {most:,}' if most > fewest else ''} of {report.test_images:,} images, "
+        "where about one in a hundred is usual. The scores here show how much it matters."
+    )
+
+
 def warnings(report: Report) -> list[str]:
     texts = [] if isinstance(report, ComparisonReport) else data_warnings(report)
+    if isinstance(report, EvaluationReport):
+        texts.append(unlike_warning(report))
     if report.exploratory:
         texts.append(
             f"All verdicts are exploratory, because {listed(report.exploratory)}. An exploratory verdict can suggest "

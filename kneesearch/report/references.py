@@ -39,6 +39,8 @@ REFERENCES = {
     "Obuchowski and Rockette, 1995": "Obuchowski NA, Rockette HE. Hypothesis testing of diagnostic accuracy for "
     "multiple readers and multiple tests: an ANOVA approach with dependent observations. Communications in "
     "Statistics: Simulation and Computation 1995;24(2):285-308.",
+    "Philipsen et al., 2015": "Philipsen RHHM, Maduskar P, Hogeweg L, et al. Localized energy-based normalization of "
+    "medical images: application to chest radiography. IEEE Transactions on Medical Imaging 2015;34(9):1965-1975.",
     "Paszke et al., 2019": "Paszke A, Gross S, Massa F, et al. PyTorch: an imperative style, high-performance deep "
     "learning library. Advances in Neural Information Processing Systems 32, 2019.",
     "Schuirmann, 1987": "Schuirmann DJ. A comparison of the two one-sided tests procedure and the power approach for "

@@ -14,7 +14,7 @@ from kneesearch.report.figures import make_plots
 from kneesearch.report.kinds import Case, Report
 from kneesearch.report.lettering import font_settings
 from kneesearch.report.ownership import replace_report
-from kneesearch.report.plotting import COLOURS, GREY, STYLE, Highlights
+from kneesearch.report.plotting import COLOURS, GREY, STYLE, Highlights, Plot
 from kneesearch.report.templates import page_script, render
 from kneesearch.report.verdicts import is_tested
 from kneesearch.report.word import write_word
@@ -27,11 +27,11 @@ P_VALUES = ["p_value", "p_adjusted", "p_equivalence", "paired_t_test_p_value", "
 
 
 def write_figures(
-    report: Report, predictions: Predictions | None, highlights: Highlights, folder: Path
+    report: Report, predictions: Predictions | None, highlights: Highlights, more: dict[str, Plot], folder: Path
 ) -> dict[str, Drawing]:
     with mpl.rc_context(STYLE | font_settings(report.model_dump_json())), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        plots = make_plots(report, predictions, highlights)
+        plots = make_plots(report, predictions, highlights) | more
         return {name: save_plot(plot, folder / name) for name, plot in plots.items()}
 
 
@@ -42,13 +42,20 @@ def contrast_frame(contrasts: list[ContrastResult]) -> pd.DataFrame:
     return table
 
 
-def write_report(report: Report, predictions: Predictions | None, cases: list[Case], out: Path) -> list[str]:
+def write_report(
+    report: Report,
+    predictions: Predictions | None,
+    cases: list[Case],
+    out: Path,
+    more_plots: dict[str, Plot] | None = None,
+) -> list[str]:
     """Write every format into `out`, in place of an earlier report's files. Returns the files' names."""
     with tempfile.TemporaryDirectory() as scratch:
         folder, highlights = Path(scratch) / "report", Highlights(report)
         for name in ("figures", "tables"):
             (folder / name).mkdir(parents=True)
-        contents = contents_of(report, write_figures(report, predictions, highlights, folder / "figures"), cases)
+        figures = write_figures(report, predictions, highlights, more_plots or {}, folder / "figures")
+        contents = contents_of(report, figures, cases)
         picker = {"highlights": highlights, "palette": COLOURS, "grey": GREY, "script": page_script()}
         texts = {
             f"tables/{name}.tex": render("table.tex", name=name, table=table, report=report)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -34,6 +34,10 @@ class Preprocess(Section):
     denoise: bool = False
     equalize: bool = False
     clahe: bool = False
+    standard_tone: bool = True
+    """Give every part of every image about the same brightness and contrast."""
+    standard_sharpness: bool = True
+    """Give fine and coarse detail the same proportions in every image."""
     letterbox: bool = True
     """Pad images that are not square. Off, they are squashed."""
     normalize: bool = True
@@ -49,9 +53,16 @@ class Augment(Section):
     flip: bool = True
     scale: bool = True
     translation: bool = True
+    stretch: bool = True
+    """Make the knee taller or flatter, as an export does that changes an image's shape."""
+    tone: bool = True
+    """Make the image lighter or darker, by a gamma curve."""
+    sharpness: bool = True
+    """Blur or sharpen the image."""
     max_degrees: Annotated[float, Field(ge=0, le=180)] = 10.0
     max_scale: Share = 0.1
     max_shift: Share = 0.05
+    max_stretch: Share = 0.2
     plugins: tuple[ImportPath, ...] = ()
     """Your own functions, each from a batch and a `torch.Generator` to another batch."""
 
@@ -88,11 +99,30 @@ class Train(Section):
     """A null control: another value gives other random numbers for the same seed."""
 
 
+STEPS_ACROSS_SITES = {
+    "preprocess": ("standard_tone", "standard_sharpness"),
+    "augment": ("stretch", "tone", "sharpness"),
+}
+"""These are on by default. kneesearch 0.1.0 did not have them, so they are off in all that it has stored."""
+
+
 class Settings(Section):
     model: Annotated[dict[str, Any], AfterValidator(resolve_model)]
     preprocess: Preprocess = Preprocess()
     augment: Augment = Augment()
     train: Train = Train()
+
+    @classmethod
+    def stored(cls, values: Mapping[str, Any]) -> Self:
+        """From a run's record or an exported model."""
+        filled = {name: dict.fromkeys(steps, False) | values[name] for name, steps in STEPS_ACROSS_SITES.items()}
+        return cls.model_validate({**values, **filled})
+
+    def without_steps_across_sites(self) -> Self:
+        sections = {name: dict.fromkeys(steps, False) for name, steps in STEPS_ACROSS_SITES.items()}
+        return self.model_copy(
+            update={name: getattr(self, name).model_copy(update=off) for name, off in sections.items()}
+        )
 
     def edit(self, changes: Mapping[str, Any]) -> "Settings":
         """A validated copy with dotted keys changed. Another `model.family` starts from its own defaults."""

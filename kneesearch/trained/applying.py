@@ -12,10 +12,16 @@ from kneesearch.data.scan import in_threads
 from kneesearch.data.sources import local_path
 from kneesearch.errors import InputError
 from kneesearch.progress import Progress
-from kneesearch.storage.ownership import check_replaceable
+from kneesearch.stats.unlike_sets import is_unlike_set
+from kneesearch.storage.files import atomic
+from kneesearch.storage.ownership import check_replaceable, marked_with
 from kneesearch.storage.tables import SUFFIXES
 from kneesearch.trained.locating import Located
 from kneesearch.trained.model import Model
+from kneesearch.trained.screening import Screening
+from kneesearch.words import counted
+
+PICTURE_MARK = "Written by kneesearch predict"
 
 
 def find_images(sources: list[str]) -> dict[str, Path]:
@@ -82,11 +88,41 @@ def check_table_path(path: Path) -> None:
         return header.startswith(b"image,") and b",prediction,p_" in header and header.endswith(b",error")
 
     check_replaceable([path], is_predicted)
+    check_replaceable([picture_path(path)], marked_with(PICTURE_MARK.encode()))
 
 
-def predict_files(model: Model, images: NewImages) -> pd.DataFrame:
+def picture_path(table: Path) -> Path:
+    return table.parent / f"{table.stem}.side-by-side.png"
+
+
+def show_unlike_images(model: Model, screening: Screening, table: Path) -> str:
+    """If there are any, draw them beside training images. Returns what the user should know of them."""
+    path, likeness = picture_path(table), model.members[0].likeness
+    path.unlink(missing_ok=True)
+    if not (likeness and model.checks_likeness):
+        return (
+            "This model cannot tell whether the images are like its training images. It was trained by "
+            "kneesearch 0.1.0, or on very few patients."
+        )
+    if not (unlike := int(screening.unlike.sum())):
+        return ""
+    from kneesearch.report.unlike_images import side_by_side  # Matplotlib takes a second to load.
+
+    with atomic(path) as scratch:
+        figure = side_by_side(*screening.beside(likeness)).figure
+        figure.savefig(scratch, format="png", dpi=150, metadata={"Software": PICTURE_MARK})
+    knees = len(screening.unlike)
+    whole_set = " This is too many for chance, so all answers for this set may be wrong."
+    return (
+        f"Warning: {unlike:,} of {counted(knees, 'knee')} {'is' if unlike == 1 else 'are'} unlike the training "
+        f"images.{whole_set if is_unlike_set(unlike, knees) else ''} Such a knee gets no prediction, and the "
+        f"model's answer is in the column 'warning'. {path} shows training images and new images side by side."
+    )
+
+
+def predict_files(model: Model, images: NewImages, screening: Screening) -> pd.DataFrame:
     """A row for each knee. An image that cannot be used keeps a row, with the reason in `error`."""
-    table = model.table(image for _, image in images)
+    table = model.table((image for _, image in images), screening)
     used = [name for name in images.files if name not in images.errors]
     table["image"] = pd.Series([used[number] for number in table.pop("image_number")], dtype=object)
     table = pd.DataFrame({"image": list(images.files)}, dtype=object).merge(table, how="left")

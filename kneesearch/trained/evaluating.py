@@ -23,6 +23,8 @@ from kneesearch.records.looks import Look, count_looks, record_look
 from kneesearch.report.audit_summary import framing_sentences, large_loss
 from kneesearch.report.controls import controls_of
 from kneesearch.report.kinds import EvaluationReport
+from kneesearch.report.plotting import Plot
+from kneesearch.report.unlike_images import side_by_side
 from kneesearch.report.writing import write_report
 from kneesearch.spec.data import Data
 from kneesearch.spec.designs import design_of
@@ -33,6 +35,7 @@ from kneesearch.storage.tables import read_own_csv, write_csv
 from kneesearch.trained.catalogue import VALIDATION, Catalogue, Finished, key_of
 from kneesearch.trained.locating import Located
 from kneesearch.trained.model import BATCH, Model, Preparation
+from kneesearch.trained.screening import Screening, warnings_for
 from kneesearch.trained.sweep_data import load_sweep_data
 from kneesearch.words import counted
 
@@ -74,28 +77,52 @@ def prepared_cases(preparation: Preparation, cases: pd.DataFrame, root: Path) ->
         return torch.from_numpy(np.concatenate(list(pool.map(load, cases.file, cases.regions))))
 
 
-def predict_cells(sweep: Finished, cases: pd.DataFrame, root: Path, progress: Progress) -> pd.DataFrame:
-    """With cross-validation, a seed's answer is the mean of its folds' models. Runs share the decoded images."""
+def predict_cells(
+    sweep: Finished, cases: pd.DataFrame, root: Path, progress: Progress
+) -> tuple[pd.DataFrame, Plot | None]:
+    """With cross-validation, a seed's answer is the mean of its folds' models. Runs share the decoded images.
+
+    Returns the predictions, and the new images beside the training images of the best variant.
+    """
     cells = defaultdict(list)
     for cell in sweep.catalogue.cells:
         cells[cell.variant, cell.seed].append(cell)
     images = cases[["image", "patient", "label"]].assign(patient=cases.groupby("group").patient.transform("min"))
     case_of = np.repeat(np.arange(len(cases)), cases.regions.map(len))
-    tables, prepared = [], {}
+    tables, prepared, comparison = [], {}, None
     for done, ((variant, seed), own) in enumerate(cells.items()):
         progress.update("Scoring runs", done, len(cells))
         model = Model.of(sweep, own)
         for member in model.members:
             if (steps := member.settings.preprocess) not in prepared:
                 prepared[steps] = prepared_cases(model.preparation(member), cases, root).split(BATCH)
-        inputs = zip(*(prepared[member.settings.preprocess] for member in model.members), strict=True)
+        inputs = list(zip(*(prepared[member.settings.preprocess] for member in model.members), strict=True))
         chances = model.calibrate(mean_by_case(np.concatenate(list(map(model.mean_of_members, inputs))), case_of))
         answers = pd.DataFrame(chances, columns=model.classes).add_prefix("p_")
+        called = np.array(model.classes, dtype=object)[model.decide(chances)]
         if model.rule:
-            answers.insert(0, "prediction", np.array(model.classes, dtype=object)[model.decide(chances)])
+            answers.insert(0, "prediction", called)
+        if (likeness := model.members[0].likeness) and model.checks_likeness:
+            screening = Screening()
+            for batch in inputs:
+                screening.add(batch[0], model.unlike(batch))
+            answers["unlike_training"] = unlike = np.bincount(case_of, screening.unlike) > 0
+            answers["warning"] = warnings_for(unlike, called)
+            if variant == sweep.catalogue.best_variant and not comparison:
+                comparison = side_by_side(*screening.beside(likeness))
         tables.append(images.assign(variant=variant, seed=seed).join(answers))
     progress.update("Scoring runs", len(cells), len(cells))
-    return pd.concat(tables)[["variant", "seed", *images, *answers]]
+    table = pd.concat(tables)
+    return table[["variant", "seed", *table.columns.drop(["variant", "seed"])]], comparison
+
+
+def unlike_counts(table: pd.DataFrame) -> dict[str, int]:
+    """For each variant that can tell, how many images are unlike its training images for most of its seeds."""
+    if "unlike_training" not in table:
+        return {}
+    told = table.dropna(subset="unlike_training").astype({"unlike_training": float})
+    unlike = told.groupby(["variant", "image"], sort=False).unlike_training.mean() > 0.5
+    return {str(name): int(count) for name, count in unlike.groupby("variant", sort=False).sum().items()}
 
 
 def look_of_evaluation(catalogue: Catalogue, images: pd.DataFrame) -> Look:
@@ -150,9 +177,9 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
         record_look(sweep.storage, look)
     except StorageError:
         progress.say("The sweep's folder cannot be written, so it will not remember that these images were scored.")
-    table = predict_cells(sweep, kept, other.listing.root, progress)
+    table, comparison = predict_cells(sweep, kept, other.listing.root, progress)
 
-    rows = [table.assign(split="test")]
+    rows = [table.drop(columns=["unlike_training", "warning"], errors="ignore").assign(split="test")]
     # The endpoints keep the thresholds of the sweep's validation data.
     if not any(cell.fold for cell in catalogue.cells):
         rows.append(read_own_csv(sweep.path(VALIDATION)).assign(split="val"))
@@ -170,11 +197,17 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
         )
     name = f"{catalogue.spec.name} on external data"
     report = EvaluationReport(
-        **dict(results), name=name, audit=summary, synthetic=summary["synthetic"], controls=controls
+        **dict(results),
+        name=name,
+        audit=summary,
+        synthetic=summary["synthetic"],
+        controls=controls,
+        unlike_training=unlike_counts(table),
     )
 
     write_csv(table, out / "predictions.csv")
     write_csv(excluded, out / "exclusions.csv")
     (out / MARKER).write_text("kneesearch evaluate wrote this folder. Its two CSV files name images and patients.\n")
-    write_report(report, predictions, [], out / "report")
+    pictures = {"side_by_side": comparison} if comparison and catalogue.spec.report.pictures else {}
+    write_report(report, predictions, [], out / "report", pictures)
     return report

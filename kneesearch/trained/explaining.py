@@ -22,6 +22,7 @@ from kneesearch.training.batches import to_scoring_input
 from kneesearch.training.explain import PICTURE_WIDTH, grad_cam, picture
 
 OVERLAY_MARK = b"Written by kneesearch explain"
+UNLIKE_MARK = "unlike-training"
 FILM_WIDTH = 800
 
 
@@ -56,8 +57,8 @@ def pictures_of(model: Model, image: Located, label: int | None, whole_film: boo
     except NotImplementedError as error:
         raise InputError(f"'{model.variant}' has no Grad-CAM: {error}") from None
     endings = [
-        ".".join(filter(None, [region.name, model.classes[index].replace("/", "-")]))
-        for region, index in zip(image.regions, called, strict=True)
+        ".".join(filter(None, [region.name, model.classes[index].replace("/", "-"), UNLIKE_MARK if unlike else ""]))
+        for region, index, unlike in zip(image.regions, called, model.unlike(inputs), strict=True)
     ]
     if whole_film:
         yield ".".join([*endings, "film"]), on_whole_film(model, image, heats)

@@ -28,6 +28,8 @@ def write_mlflow_model(model: Model, path: Path) -> None:
     from mlflow.types import ColSpec, Schema
 
     answers = [ColSpec("string", "prediction"), *(ColSpec("float", f"p_{name}") for name in model.classes)]
+    if model.checks_likeness:
+        answers.append(ColSpec("string", "warning"))
     if model.framing:
         kinds = {int: "long", float: "double", object: "string"}
         answers += [ColSpec(kinds[kind], name) for name, kind in KNEE_COLUMNS.items()]

@@ -20,14 +20,17 @@ from kneesearch.data.scan import batches
 from kneesearch.errors import InputError
 from kneesearch.models import build
 from kneesearch.models.classifier import fitted_heads
-from kneesearch.spec.settings import Preprocess, Settings
+from kneesearch.spec.settings import Augment, Preprocess, Settings
 from kneesearch.stats.decision import DecisionRule
 from kneesearch.storage.files import read_json, write_json
 from kneesearch.trained.catalogue import Cell, Finished, key_of
 from kneesearch.trained.locating import Located, Locator
-from kneesearch.training import checkpoints
+from kneesearch.trained.screening import Screening, warnings_for
+from kneesearch.training import checkpoints, likeness
+from kneesearch.training.batches import to_scoring_input
 from kneesearch.training.device import find_device, scoring
 from kneesearch.training.jobs import WEIGHTS, head_file
+from kneesearch.training.likeness import Likeness, describe
 from kneesearch.training.predict import Answer
 
 FORMAT = 2
@@ -42,12 +45,17 @@ class Member:
     class_counts: list[int]
     weights: Path
     heads: Path
-    """The folder of its fitted heads' files."""
+    """The folder with the files of its fitted heads and its `likeness`."""
     prefix: str = ""
     """Of those files' names. An exported model keeps the files of all members in one folder."""
 
     def head(self, name: str) -> Path:
         return self.heads / f"{self.prefix}{head_file(name)}"
+
+    @cached_property
+    def likeness(self) -> Likeness | None:
+        """A run of kneesearch 0.1.0 has none, and neither has a run with very few patients."""
+        return Likeness.load(self.heads / f"{self.prefix}{likeness.FILE}")
 
 
 @dataclass(frozen=True)
@@ -91,7 +99,7 @@ class Model:
         members = []
         for folder, record in (sweep.run(name) for cell in cells for name in cell.records):
             weights = sweep.path(f"records/trainings/{record['training']}") / WEIGHTS
-            settings = Settings.model_validate(record["settings"])
+            settings = Settings.stored(record["settings"])
             if ":" not in settings.model["family"] and "pretrained" in settings.model:
                 settings = settings.edit({"model.pretrained": False, "model.weights": None})
             members.append(Member(settings, record["class_counts"], weights, folder))
@@ -146,6 +154,21 @@ class Model:
             answers = [network(x.to(self.device)) for network, x in zip(self.networks, inputs, strict=True)]
         return torch.stack(answers).mean(0).cpu().numpy()
 
+    @property
+    def checks_likeness(self) -> bool:
+        return all(member.likeness for member in self.members)
+
+    def unlike(self, inputs: Sequence[torch.Tensor]) -> np.ndarray:
+        """Whether each picture is unlike the training pictures, by the members' mean. False if they cannot tell."""
+        described: dict[tuple[Preprocess, Augment], np.ndarray] = {}
+        total = np.zeros(len(inputs[0]))
+        for member, x in zip(self.members, inputs, strict=True):
+            if member.likeness and self.checks_likeness:
+                if (steps := (member.settings.preprocess, member.settings.augment)) not in described:
+                    described[steps] = describe(to_scoring_input(x, member.settings))
+                total += member.likeness.unlikeness(described[steps])
+        return total > len(self.members)
+
     def calibrate(self, probabilities: np.ndarray) -> np.ndarray:
         return self.rule.calibrate(probabilities).astype(np.float32) if self.rule else probabilities
 
@@ -170,6 +193,7 @@ class Model:
     def predict(self, images: Image | Iterable[Image], sides: Sequence[str] | None = None) -> pd.DataFrame:
         """A row for each knee, with its class as `prediction` and a column `p_<class>` for each class.
 
+        If a knee is unlike the training images, its `prediction` is empty and its `warning` says so.
         A model that finds knees also gives `image_number` (from 0), the knee's `side`, `x`, `y` and `size`, and
         `error`. An image without a knee has one row, with an error and no prediction.
 
@@ -183,8 +207,9 @@ class Model:
             return self.table(self.locator.each(listed, sides))
         return self.table(self.locator.all_with_knees(listed, sides)).drop(columns=list(KNEE_COLUMNS))
 
-    def table(self, images: Iterable[Located]) -> pd.DataFrame:
-        """The table of `predict`, with all of its columns."""
+    def table(self, images: Iterable[Located], screening: Screening | None = None) -> pd.DataFrame:
+        """The table of `predict`, with all of its columns. An empty `screening` gets to see each picture."""
+        screening = screening or Screening()
         rows: list[tuple[Any, ...]] = []
         parts = [np.empty((0, len(self.classes)), np.float32)]
         for batch in batches(enumerate(images), BATCH):
@@ -193,11 +218,15 @@ class Model:
                     place = (region.knee.x, region.knee.y, region.knee.size) if region.knee else (np.nan,) * 3
                     rows.append((number, region.side, *place, image.error))
             if usable := [image for _, image in batch if image.regions]:
-                parts.append(self.answer(self.inputs(usable)))
+                parts.append(self.answer(inputs := self.inputs(usable)))
+                screening.add(inputs[0], self.unlike(inputs))
         knees, chances = pd.DataFrame(rows, columns=list(KNEE_COLUMNS)).astype(KNEE_COLUMNS), np.concatenate(parts)
         answers = pd.DataFrame(chances, knees.index[knees.error == ""], [f"p_{name}" for name in self.classes])
-        answers.insert(0, "prediction", np.array(self.classes, dtype=object)[self.decide(chances)])
-        return answers.reindex(knees.index).fillna({"prediction": ""}).join(knees)
+        called = np.array(self.classes, dtype=object)[self.decide(chances)]
+        answers.insert(0, "prediction", np.where(screening.unlike, "", called))
+        if self.checks_likeness:
+            answers["warning"] = np.array(warnings_for(screening.unlike, called), dtype=object)
+        return answers.reindex(knees.index).fillna({"prediction": "", "warning": ""}).join(knees)
 
     def description(self) -> dict[str, Any]:
         """All but the weights. It names no file, patient or folder."""
@@ -221,13 +250,15 @@ class Model:
             for path in (member.weights, *member.heads.glob(member.head("*").name)):
                 if saved := checkpoints.load(path):
                     checkpoints.save(folder / f"{index}-{path.name.removeprefix(member.prefix)}", saved[0])
+            if member.likeness:
+                member.likeness.without_examples().save(folder / f"{index}-{likeness.FILE}")
 
     @classmethod
     def from_description(cls, described: dict[str, Any], folder: Path) -> Self:
         if described["format"] > FORMAT:
             raise InputError("this model was exported by a newer version of kneesearch. Upgrade it.")
         members = [
-            Member(Settings(**each["settings"]), each["class_counts"], folder / f"{i}-{WEIGHTS}", folder, f"{i}-")
+            Member(Settings.stored(each["settings"]), each["class_counts"], folder / f"{i}-{WEIGHTS}", folder, f"{i}-")
             for i, each in enumerate(described["members"])
         ]
         rule = DecisionRule(**described["rule"]) if described.get("rule") else None

@@ -84,7 +84,7 @@ def retrain(
     if out and out.is_dir() and any(out.iterdir()):
         raise InputError(f"--out {out}: name an empty folder")
     folder, record = sweep.run(cell.records[0])
-    settings, resources = Settings.model_validate(record["settings"]), catalogue.spec.resources
+    settings, resources = Settings.stored(record["settings"]), catalogue.spec.resources
     dataset = load_sweep_data(sweep, data, "--data", progress, needs_sides=settings.preprocess.mirror_left)
     task = dataset.task(settings.preprocess, fold, progress)
     with tempfile.TemporaryDirectory() as scratch:

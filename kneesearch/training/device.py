@@ -49,7 +49,7 @@ class Images:
         return self.pixels.shape[1], self.pixels.shape[2]
 
     def __getitem__(self, rows: Tensor | np.ndarray) -> Tensor:
-        return self.pixels[rows].to(self.device, non_blocking=True)
+        return self.pixels[rows if isinstance(rows, Tensor) else torch.tensor(rows)].to(self.device, non_blocking=True)
 
 
 @lru_cache(maxsize=2)

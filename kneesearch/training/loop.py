@@ -19,7 +19,7 @@ from kneesearch.spec.plugins import plug_in
 from kneesearch.spec.settings import Settings
 from kneesearch.stats.metrics import score
 from kneesearch.storage.files import derive_seed
-from kneesearch.training.batches import batch_slices, draw_warps, epoch_order, to_input, warp
+from kneesearch.training.batches import Augmentation, batch_slices, epoch_order
 from kneesearch.training.curves import Curve, best_epoch, finished
 from kneesearch.training.data_parallel import SINGLE_WORKER, DataParallel
 from kneesearch.training.device import Images, precision, resident, training_dtype
@@ -91,8 +91,8 @@ class Training:
     def _train(self, epoch: int, on_step: Callable[[float], object]) -> tuple[float, float]:
         train, device = self.settings.train, self.device
         order = epoch_order(self.labels, train.balance == "sampling", self.stream("order", epoch))
-        aspect = self.images.size[1] / self.images.size[0]
-        warps = draw_warps(len(order), self.settings.augment, aspect, self.stream("warps", epoch)).to(device)
+        streams = self.stream("warps", epoch), self.stream("appearances", epoch)
+        augmentation = Augmentation(self.settings, len(order), self.images, *streams)
         rows = torch.tensor(self.task.train)[order].to(self.images.pixels.device)
         labels, weights = self.labels[order].to(device), image_weights(self.labels, train)[order].to(device)
         torch.manual_seed(self.stream("dropout", epoch).initial_seed() + self.parallel.rank)
@@ -107,7 +107,7 @@ class Training:
             whole = range(len(order))[batch]
             share = self.parallel.share(whole)
             own = slice(share.start, share.stop)
-            x = warp(to_input(self.images[rows[own]], self.settings.preprocess), warps[own])
+            x = augmentation(self.images[rows[own]], own)
             for change, generator in plugged_in:
                 x = change(x, generator)
             # The mean over the workers must be the mean over the whole batch, however that was divided.

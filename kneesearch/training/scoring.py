@@ -14,7 +14,7 @@ from kneesearch.models.classifier import Classifier, fitted_heads
 from kneesearch.spec.settings import Settings
 from kneesearch.stats.metrics import score
 from kneesearch.storage.files import atomic, write_json
-from kneesearch.training import checkpoints
+from kneesearch.training import checkpoints, likeness
 from kneesearch.training.batches import to_scoring_input
 from kneesearch.training.checkpoints import Tensors
 from kneesearch.training.costs import measure_costs
@@ -113,6 +113,8 @@ def score_run(job: Job, task: Task, folder: Path, outcome: Outcome, weights: Ten
         np.savez(scratch, val=val, test=test)
     for name, head in fitted_heads(model).items():
         checkpoints.save(folder / head_file(name), head.state_dict())
+    if seen := likeness.Likeness.of(task, images, settings):
+        seen.save(folder / likeness.FILE)
     if job.details:
         batch = to_scoring_input(images[task.train[: settings.train.batch_size]], settings)
         record["costs"] = {"train_seconds": seconds} | measure_costs(model, batch)

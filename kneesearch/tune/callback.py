@@ -48,6 +48,10 @@ class MLflowCallback(LiveCallback):
         self._records: dict[str, tuple[StudyPlan, TrialRecord]] = {}
         with ExitStack() as held:
             prepared, folder = held.enter_context(open_plan(self.spec, self.out, Progress(quiet=True)))
+            if prepared.spec.settings() != self.spec.settings():
+                raise InputError(
+                    f"{folder} was begun by kneesearch 0.1.0, which prepared images in another way. Name a new folder."
+                )
             plan = OwnSearchPlan(prepared, secrets.token_hex(8))
             folder.remember(own_search=plan.search)
             held.callback(folder.keep_all)

@@ -14,6 +14,7 @@ from helpers import TINY, call_cli, changed, knee, mlflow_runs, run_cli, sweep_i
 from phantom_films import film
 
 import kneesearch
+from kneesearch.spec.settings import STEPS_ACROSS_SITES
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 RELEASE = "9a651c0"
@@ -82,7 +83,7 @@ def test_its_models_and_exports_predict_as_they_did(made, copy):
 
     before = pd.read_csv(made / "predicted.csv")
     paths, chances = [made / "new" / Path(*Path(name).parts[-2:]) for name in before.image], before.filter(like="p_")
-    call_cli("predict", "sweep", "new", cwd=copy)
+    assert "cannot tell whether the images are like" in call_cli("predict", "sweep", "new", cwd=copy).stdout
     pd.testing.assert_frame_equal(pd.read_csv(copy / "predicted.csv")[list(before)], before, atol=1e-6)
     model_file = copy / "exported/model.onnx"
     pixels = kneesearch.onnx_input(model_file, paths)
@@ -106,7 +107,15 @@ def test_untuned_runs_give_its_predictions(made, tmp_path):
     chosen = {each["name"]: each["chosen"][0] for each in kneesearch.SweepResult(made / "sweep").results["variants"]}
     variants = {"base": {"se": False} | chosen["base"], "full": chosen["full"]}
     report = {"decision_rule": "largest_probability"}
-    sweep_in_process(changed(SPEC, tune=None, ablation={"variants": variants}, report=report), tmp_path)
+    steps = {section: dict.fromkeys(names, False) for section, names in STEPS_ACROSS_SITES.items()}
+    sweep_in_process(changed(SPEC, tune=None, ablation={"variants": variants}, report=report, **steps), tmp_path)
     old, new = (set((out / "predictions.csv").read_text().splitlines()) for out in (made / "sweep", tmp_path))
     assert len(new) == 1 + 2 * 3 * 36
     assert new < old
+
+
+def test_a_tuner_of_your_own_is_not_recorded_under_its_settings(copy):
+    callback = kneesearch.tune.MLflowCallback(copy / "spec.yaml", copy / "sweep")
+    with pytest.raises(kneesearch.InputError, match="Name a new folder"):
+        callback.setup()
+    assert (copy / "sweep/runs.json").exists()

@@ -14,6 +14,7 @@ JOINT_SHARE = 0.78
 """In the mean of the KL set's crops, the joint is this share of the side wide."""
 JOINT_LEVEL = 0.555
 """And it lies this share of the side below the top."""
+MOST_SCALE_ERROR = 1.2
 MAX_CROP_PIXELS = 4 * MAX_PIXELS
 PLAIN_LEVELS = 8
 """A margin whose grey levels differ by no more than this shows nothing."""
@@ -75,6 +76,13 @@ def crop_knee(image: np.ndarray, knee: Knee, field_of_view: float = 1.0, *, fill
 def is_square(shape: tuple[int, ...]) -> bool:
     """About as square as a crop of one joint."""
     return max(shape) <= 1.25 * min(shape)
+
+
+def is_at_standard_scale(knee: Knee, shape: tuple[int, ...]) -> bool:
+    """Whether the joint's size and place are as in the KL set, whose joints span 70% to 91% of the width."""
+    height, width = shape
+    centred = abs(knee.x / width - 0.5) <= 0.1 and abs(knee.y / height - JOINT_LEVEL) <= 0.13
+    return centred and 1 / MOST_SCALE_ERROR <= knee.size / width / JOINT_SHARE <= MOST_SCALE_ERROR
 
 
 def is_cropped(image: np.ndarray, knees: Sequence[Knee]) -> bool:
