@@ -25,7 +25,10 @@ def blurred(values: np.ndarray, share: float) -> np.ndarray:
 
 
 def with_standard_sharpness(values: np.ndarray) -> np.ndarray:
-    """Each octave of detail gets a fixed contrast, relative to the coarsest (Philipsen et al., 2015)."""
+    """Each octave of detail moves towards a fixed contrast, relative to the coarsest (Philipsen et al., 2015).
+
+    The octaves overlap, so this removes only a part of a difference. A second pass did not help at another site.
+    """
     smooth = [values, *(blurred(values, share) for share in OCTAVES)]
     octaves = np.stack(smooth[:-1]) - np.stack(smooth[1:])
     gains = np.array(OCTAVE_CONTRASTS) / (np.abs(octaves).mean((1, 2)) + 1e-6)

@@ -17,7 +17,7 @@ from kneesearch.planning.study_plan import StudyPlan
 from kneesearch.spec.designs import FULL, Variant, design_of
 from kneesearch.spec.plugins import code_digest
 from kneesearch.spec.schema import SEEDS, Spec, Tune
-from kneesearch.spec.settings import STEPS_ACROSS_SITES, Augment, Settings, switch
+from kneesearch.spec.settings import STEPS_ACROSS_SITES, Settings, switch
 from kneesearch.spec.space import Dimension, space_for
 from kneesearch.stats.analysis import Analysis
 from kneesearch.storage.files import digest, file_digest
@@ -31,7 +31,6 @@ LATER_SETTINGS = [
     ("preprocess.field_of_view", 1.0),
     ("preprocess.mirror_left", False),
     ("preprocess.hide_knee", False),
-    ("augment.max_stretch", Augment().max_stretch),
     *((f"{section}.{step}", False) for section, steps in STEPS_ACROSS_SITES.items() for step in steps),
 ]
 """What format 1 lacks, at the values that change nothing. These stay out of keys, so that its records are found."""

@@ -93,7 +93,9 @@ TERMS = {
     "preprocess.denoise": Term("denoising", "replacement of outlying pixels by the median of their neighbours"),
     "preprocess.equalize": Term("histogram equalisation"),
     "preprocess.clahe": Term("CLAHE", "contrast-limited adaptive histogram equalisation (CLAHE)"),
-    "preprocess.standard_tone": Term("the standard tone", "histogram equalisation followed by local contrast normalisation"),
+    "preprocess.standard_tone": Term(
+        "the standard tone", "histogram equalisation followed by local contrast normalisation"
+    ),
     "preprocess.standard_sharpness": Term(
         "the standard sharpness", "normalisation of the contrast in each band of detail (Philipsen et al., 2015)"
     ),
@@ -106,12 +108,8 @@ TERMS = {
     "augment.flip": Term("random flips", "random left-right flips"),
     "augment.scale": Term("random scaling"),
     "augment.translation": Term("random shifts"),
-    "augment.stretch": Term("random stretching"),
     "augment.tone": Term("random changes of tone", "random gamma curves"),
     "augment.sharpness": Term("random changes of sharpness", "random blurring and sharpening"),
-    "augment.max_stretch": Term(
-        "the largest stretch", "random changes of the aspect ratio by up to {share}", needs=("augment.stretch", True)
-    ),
     "augment.max_degrees": Term(
         "the largest rotation", "random rotations of up to {} degrees", needs=("augment.rotation", True)
     ),

@@ -53,8 +53,6 @@ class Augment(Section):
     flip: bool = True
     scale: bool = True
     translation: bool = True
-    stretch: bool = True
-    """Make the knee taller or flatter, as an export does that changes an image's shape."""
     tone: bool = True
     """Make the image lighter or darker, by a gamma curve."""
     sharpness: bool = True
@@ -62,7 +60,6 @@ class Augment(Section):
     max_degrees: Annotated[float, Field(ge=0, le=180)] = 10.0
     max_scale: Share = 0.1
     max_shift: Share = 0.05
-    max_stretch: Share = 0.2
     plugins: tuple[ImportPath, ...] = ()
     """Your own functions, each from a batch and a `torch.Generator` to another batch."""
 
@@ -101,7 +98,7 @@ class Train(Section):
 
 STEPS_ACROSS_SITES = {
     "preprocess": ("standard_tone", "standard_sharpness"),
-    "augment": ("stretch", "tone", "sharpness"),
+    "augment": ("tone", "sharpness"),
 }
 """These are on by default. kneesearch 0.1.0 did not have them, so they are off in all that it has stored."""
 

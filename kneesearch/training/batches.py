@@ -31,7 +31,6 @@ def to_scoring_input(images: Tensor, settings: Settings) -> Tensor:
         (augment.rotation, augment.max_degrees),
         (augment.scale, augment.max_scale),
         (augment.translation, augment.max_shift),
-        (augment.stretch, augment.max_stretch),
     )
     if not any(map(all, warps)):
         return x
@@ -63,8 +62,7 @@ def draw_warps(count: int, augment: Augment, aspect: float, generator: torch.Gen
     side = torch.where((mirror < 0) & augment.flip, -1.0, 1.0)
     shift = 2 * augment.max_shift if augment.translation else 0
     cos, sin = scale * angle.cos(), scale * angle.sin()
-    tall = (1 + (augment.max_stretch if augment.stretch else 0)) ** (torch.rand(count, generator=generator) * 2 - 1)
-    entries = [cos * side, -sin / aspect * tall, right * shift, sin * side * aspect, cos * tall, down * shift]
+    entries = [cos * side, -sin / aspect, right * shift, sin * side * aspect, cos, down * shift]
     return torch.stack(entries, 1).view(count, 2, 3)
 
 

@@ -23,20 +23,25 @@ from kneesearch.training.task import Task
 FORMAT = 1
 FILE = "likeness.npz"
 FALSE_ALARMS = 0.01
-"""About this share of new images from the training data's own source counts as unlike it."""
+"""At most about this share of new images from the training data's own source counts as unlike it."""
 PICTURES, BATCH, EXAMPLES = 1000, 50, 6
 FEWEST_PATIENTS, FOLDS = 20, 5
+MARGIN = 1 / 8
+"""At the left and right edges, pictures differ by what lies beside the leg."""
 LARGEST_WIDTH = 256
 SCALES = 4
 QUANTILES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
 GRID = (4, 6)
-LEAST_SPREAD = 0.02
-"""Of each number, so that a difference too small to see never counts."""
-LEAST_SHRINKAGE = 0.02
+LEAST_SPREAD = LEAST_SHRINKAGE = 0.02
+TOLERANCE = 0.07
+"""Each number may differ by about this much more. Without it, the more alike the preparation makes all pictures, the
+smaller would be the differences that raise an alarm."""
 
 
 def describe(x: Tensor) -> np.ndarray:
     """(N, numbers) for a model's input of (N, 1, H, W). A picture and its mirror image get the same numbers."""
+    margin = round(x.shape[3] * MARGIN)
+    x = x[..., margin:-margin]
     while x.shape[3] > LARGEST_WIDTH:
         x = F.avg_pool2d(x, 2)
     contrast, brightness = torch.std_mean(x, (1, 2, 3), keepdim=True)
@@ -53,13 +58,14 @@ def describe(x: Tensor) -> np.ndarray:
     return torch.cat([(spreads + 1e-3).log(), brightness.flatten(1), levels, halves], 1).double().cpu().numpy()
 
 
-def whitening(described: np.ndarray) -> np.ndarray:
+def whitening(described: np.ndarray, tolerance: float = 0) -> np.ndarray:
     """The matrix after which distances are Mahalanobis distances. With few pictures, it trusts correlations less."""
     count, numbers = described.shape
     spread = np.maximum(described.std(0), LEAST_SPREAD)
     scaled, shrinkage = (described - described.mean(0)) / spread, max(LEAST_SHRINKAGE, numbers / (numbers + count))
     correlation = (1 - shrinkage) * scaled.T @ scaled / count + shrinkage * np.eye(numbers)
-    return np.linalg.cholesky(np.linalg.inv(correlation)) / spread[:, None]
+    covariance = correlation * np.outer(spread, spread) + tolerance**2 * np.eye(numbers)
+    return np.linalg.cholesky(np.linalg.inv(covariance))
 
 
 @dataclass(frozen=True)
@@ -84,12 +90,12 @@ class Likeness:
         batches = [slice(start, start + BATCH) for start in range(0, len(rows), BATCH)]
         augmented = np.concatenate([describe(augmentation(images[rows[each]], each)) for each in batches])
         plain = np.concatenate([describe(to_scoring_input(images[rows[each]], settings)) for each in batches])
-        held_out = np.empty((2, len(rows)))
+        held_out = np.empty(len(rows))
         for left_out in (patients % FOLDS == fold for fold in range(FOLDS)):
-            fitted, others = augmented[~left_out], np.stack([augmented[left_out], plain[left_out]])
-            held_out[:, left_out] = np.linalg.norm((others - fitted.mean(0)) @ whitening(fitted), axis=2)
-        limit = max(1.0, np.quantile(held_out, 1 - FALSE_ALARMS, axis=1, method="weibull").max())
-        return cls(augmented.mean(0), whitening(augmented) / limit, images[rows[:EXAMPLES]].cpu().numpy())
+            fitted = augmented[~left_out]
+            held_out[left_out] = np.linalg.norm((plain[left_out] - fitted.mean(0)) @ whitening(fitted), axis=1)
+        limit = max(1.0, np.quantile(held_out, 1 - FALSE_ALARMS, method="weibull"))
+        return cls(augmented.mean(0), whitening(augmented, TOLERANCE) / limit, images[rows[:EXAMPLES]].cpu().numpy())
 
     def unlikeness(self, described: np.ndarray) -> np.ndarray:
         """Above 1, a picture is unlike the training pictures."""

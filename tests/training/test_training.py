@@ -196,9 +196,7 @@ def test_no_batch_has_one_image():
 def test_rotating_a_wide_image_keeps_circles_round():
     y, x = torch.meshgrid(torch.arange(32) - 15.5, torch.arange(64) - 31.5, indexing="ij")
     blob = torch.exp(-(x**2 + y**2) / 50).expand(4, 1, -1, -1)
-    warps = draw_warps(
-        4, Augment(max_degrees=90, scale=False, translation=False, stretch=False), 2, torch.Generator().manual_seed(0)
-    )
+    warps = draw_warps(4, Augment(max_degrees=90, scale=False, translation=False), 2, torch.Generator().manual_seed(0))
     torch.testing.assert_close(warp(blob, warps), blob, atol=0.02, rtol=0)
 
 

@@ -12,7 +12,6 @@ WARPS = {
     "augment.rotation": "augment.max_degrees",
     "augment.scale": "augment.max_scale",
     "augment.translation": "augment.max_shift",
-    "augment.stretch": "augment.max_stretch",
 }
 """Each of these switches is described by its limit."""
 OPTIMISATION = tuple(
@@ -66,7 +65,7 @@ def preprocessing(report: SweepReport) -> str:
     steps = shared_phrases(report, "preprocess.", without=idle_steps(report))
     augmentations = shared_phrases(report, "augment.")
     height = size // 2 if settings["preprocess.joint_crop"] else size
-    warps = any(settings.get(switch) and settings[limit] for switch, limit in WARPS.items())
+    warps = any(settings[switch] and settings[limit] for switch, limit in WARPS.items())
     return sentences(
         knee_search(report),
         f"Images were converted to grey levels and resized to {size} by {height} pixels.",
