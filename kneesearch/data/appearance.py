@@ -21,7 +21,11 @@ MOST_GAIN = 3.0
 
 
 def blurred(values: np.ndarray, share: float) -> np.ndarray:
-    return cv2.GaussianBlur(values, (0, 0), share * values.shape[1], borderType=cv2.BORDER_REFLECT)
+    """A wide blur is made on a smaller picture, so its time does not grow with its width."""
+    (height, width), sigma = values.shape, share * values.shape[1]
+    shrink = max(1, int(sigma / 2))
+    small = cv2.resize(values, (width // shrink, max(1, height // shrink)), interpolation=cv2.INTER_AREA)
+    return cv2.resize(cv2.GaussianBlur(small, (0, 0), sigma / shrink, borderType=cv2.BORDER_REFLECT), (width, height))
 
 
 def with_standard_sharpness(values: np.ndarray) -> np.ndarray:
