@@ -16,12 +16,12 @@ import numpy as np
 
 from kneesearch.data.audit import audit
 from kneesearch.data.images import read_image
-from kneesearch.data.shared_images import copies_between
+from kneesearch.data.shared_images import copies_between, files_of
 from kneesearch.progress import Progress
 from kneesearch.spec.data import Data
 
-TILE = (200, 140)
-PAIRS_IN_A_ROW = 4
+TILE = (130, 90)
+PAIRS_IN_A_ROW = 6
 
 
 def divide(other, out):
@@ -34,8 +34,8 @@ def divide(other, out):
 
 
 def show_shared(own, other, out):
-    files = [{row.pixels: each.listing.root / row.file for row in each.table.itertuples()} for each in (own, other)]
-    matches = dict(copies_between(*files, True, Progress()))
+    sets = [(each.table, each.listing.root) for each in (own, other)]
+    files, matches = [files_of(*each) for each in sets], dict(copies_between(*sets, True, Progress()))
     shared, known = (
         other.table[other.table.pixels.isin(matches)],
         own.table.drop_duplicates("pixels").set_index("pixels"),

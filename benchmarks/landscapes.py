@@ -39,7 +39,7 @@ SHARED = {
 
 
 def spec_of(name, data="phantoms"):
-    return load_spec(SHARED | STUDIES[name], data)
+    return load_spec(SHARED | STUDIES[name], data).without_steps_across_sites()
 
 
 def setting(point):

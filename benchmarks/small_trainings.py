@@ -86,6 +86,7 @@ def train_set(name, data, cache, draw=0):
     shared = {"train.lr": 1e-2, "train.weight_averaging": True, "data.warped_copies": name != "kl"}
     shared |= {"data.seed": int(draw), "train.stream": int(draw)}
     spec, quiet = load_spec(SETS[name] | {"model": MODEL}, str(Path(data, name)), shared), Progress(quiet=True)
+    spec = spec.without_steps_across_sites()
     dataset, device = load_dataset(spec.data, quiet), take_device(1, gpu=False)
     columns = {"labels": dataset.labels, "patients": dataset.table.patient.factorize()[0]}
     for fold, rows in enumerate(dataset.folds):

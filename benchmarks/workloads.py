@@ -72,8 +72,10 @@ class Workload:
         self.folder, self.data = Path(folder), Path(folder, "data")
         sample(source, self.data, ladder.images)
         self.spec, self.runs = self.folder / "spec.json", self.folder / "runs.json"
-        self.spec.write_text(json.dumps(ladder.spec(self.data)))
-        loaded = load_spec(self.spec)
+        self.spec_of_release = self.folder / "released.json"
+        self.spec_of_release.write_text(json.dumps(ladder.spec(self.data)))
+        loaded = load_spec(self.spec_of_release).without_steps_across_sites()  # No peer has them.
+        self.spec.write_text(loaded.model_dump_json())
         shared = {
             "data": str(self.data),
             "shape": input_shape(ladder.size, loaded.preprocess),
@@ -110,4 +112,5 @@ class Workload:
         return Timing(seconds, scores)
 
     def sweep(self, name, folder=HERE):
-        return self.time(name, "-m", "kneesearch", "sweep", self.spec, "--out", "OUT", folder=folder)
+        spec = self.spec if folder == HERE else self.spec_of_release
+        return self.time(name, "-m", "kneesearch", "sweep", spec, "--out", "OUT", folder=folder)

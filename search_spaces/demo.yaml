@@ -20,6 +20,9 @@ model:
   token_grid: 2
   dense_units: 32
   dropout: 0.1
+# The phantoms all look alike, so they need none of the steps for another hospital.
+preprocess: {standard_tone: false, standard_sharpness: false}
+augment: {tone: false, sharpness: false}
 train: {epochs: 10, batch_size: 16, lr: 5e-3}
 ablation:
   design: ladder

@@ -44,13 +44,14 @@ class Features:
 class CandidateSearch:
     """For each of the `asking` images, its possible copies `among` the same ones or others."""
 
-    def __init__(self, asking: Features, among: Features):
+    def __init__(self, asking: Features, among: Features, thorough: bool = False):
         self.asking, self.among = asking, among
         self.neighbours = nearest(asking.sketches, among.sketches)
         # A change of tone moves the edge of the trimmed part, so trimmed images are also compared as wholes.
         self.frame_neighbours = nearest(asking.frame_sketches, among.frame_sketches)
         self.frame_rows = {image: row for row, image in enumerate(asking.trimmed.tolist())}
-        self.index = KeypointIndex(asking.keypoints, among.keypoints) if asking.keypoints and among.keypoints else None
+        own, other = asking.keypoints, among.keypoints
+        self.index = KeypointIndex(own, other, thorough) if own and other else None
 
     def _same_anatomy(self, image: int) -> Iterator[Candidate]:
         for other, mirrored in alike(self.neighbours, image, self.asking.sketches, self.among.sketches):

@@ -57,12 +57,12 @@ def prepare(
     height, width = fitted_shape(image.shape, size, steps)
     shrinks = height <= len(image)
     image = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+    if steps.standard_tone or steps.standard_sharpness:
+        image = standardised(image, steps.standard_tone, steps.standard_sharpness)
     if steps.equalize:
         image = cv2.equalizeHist(image)
     if steps.clahe:
         image = cv2.createCLAHE(2.0, (8, 8)).apply(image)
-    if steps.standard_tone or steps.standard_sharpness:
-        image = standardised(image, steps.standard_tone, steps.standard_sharpness)
     spare = np.subtract(input_shape(size, steps), image.shape)
     image = np.pad(image, list(zip(spare // 2, spare - spare // 2, strict=True))) if spare.any() else image
     for name in steps.plugins:

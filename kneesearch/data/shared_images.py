@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from kneesearch.data.copies import CopyJudge
 from kneesearch.data.features import CandidateSearch, Features
@@ -17,6 +18,10 @@ from kneesearch.storage.files import cache_folder, digest
 
 Files = dict[str, Path]
 """Readable images, by the digests of their pixels."""
+ImageSet = tuple[pd.DataFrame, Path]
+"""An audit's rows of readable images, and the folder of their files."""
+Pairs = list[tuple[str, str]]
+"""The digests of a new image and of a known one."""
 
 
 def describe(files: Files, warped: bool, like: Keypoints | None, pool: Executor, progress: Progress) -> Features:
@@ -39,23 +44,48 @@ def known_features(files: Files, warped: bool, pool: Executor, progress: Progres
     return features
 
 
-def copies_between(known: Files, new: Files, warped: bool, progress: Progress) -> list[tuple[str, str]]:
-    """Pairs of a new image and a known one. Identical images have the same digest, and are left out."""
-    if not (new := {pixels: path for pixels, path in new.items() if pixels not in known}):
+def search_among(
+    among: Features, known: Files, new: Files, thorough: bool, pool: Executor, progress: Progress
+) -> Pairs:
+    described = describe(new, among.keypoints is not None, among.keypoints, pool, progress)
+    search, pixels, paths = CandidateSearch(described, among, thorough), [*among.pixels.tolist(), *new], known | new
+
+    def read(image: int) -> np.ndarray:
+        return read_image(paths[pixels[image]])
+
+    judge = CopyJudge(lambda image: Glance.at(read(image)).thumbnail, read)
+
+    def copies_of(image: int) -> dict[int, bool]:
+        searches = ((pair for pair in each if pixels[pair[0]] in known) for each in search.candidates(image))
+        return judge.copies_of(len(among.pixels) + image, searches, {})
+
+    title = "Looking closer for more of the sweep's images" if thorough else "Comparing with the sweep's images"
+    copies = progress.track(title, pool.map(copies_of, range(len(new))), len(new))
+    return [(one, pixels[other]) for one, others in zip(new, copies, strict=True) for other in others]
+
+
+def files_of(table: pd.DataFrame, root: Path) -> Files:
+    return {pixels: root / file for pixels, file in zip(table.pixels, table.file, strict=True)}
+
+
+def copies_between(known: ImageSet, new: ImageSet, warped: bool, progress: Progress) -> Pairs:
+    """Identical images have the same digest, and are left out.
+
+    A search among thousands of images misses many heavily edited copies. But a set that has taken some images of a
+    class from another set has often taken more. So each pair of classes that shares an image is searched again.
+    """
+    (own, own_root), (other, other_root) = known, new
+    if (other := other[~other.pixels.isin(own.pixels)]).empty:
         return []
     with image_threads() as pool:
-        among = known_features(known, warped, pool, progress)
-        search = CandidateSearch(describe(new, among.keypoints is not None, among.keypoints, pool, progress), among)
-        pixels, paths = [*among.pixels.tolist(), *new], known | new
-
-        def read(image: int) -> np.ndarray:
-            return read_image(paths[pixels[image]])
-
-        judge = CopyJudge(lambda image: Glance.at(read(image)).thumbnail, read)
-
-        def copies_of(image: int) -> dict[int, bool]:
-            searches = ((pair for pair in each if pixels[pair[0]] in known) for each in search.candidates(image))
-            return judge.copies_of(len(among.pixels) + image, searches, {})
-
-        copies = progress.track("Comparing with the sweep's images", pool.map(copies_of, range(len(new))), len(new))
-        return [(one, pixels[other]) for one, others in zip(new, copies, strict=True) for other in others]
+        files = files_of(own, own_root)
+        among = known_features(files, warped, pool, progress)
+        pairs = search_among(among, files, files_of(other, other_root), False, pool, progress)
+        label_of, new_label_of = (dict(zip(each.pixels, each.label, strict=True)) for each in (own, other))
+        for label, new_label in sorted({(label_of[old], new_label_of[one]) for one, old in pairs} if warped else ()):
+            files = files_of(own[own.label == label], own_root)
+            unmatched = other[(other.label == new_label) & ~other.pixels.isin([one for one, _ in pairs])]
+            if len(unmatched):
+                among = describe(files, warped, None, pool, progress)
+                pairs += search_among(among, files, files_of(unmatched, other_root), True, pool, progress)
+    return pairs

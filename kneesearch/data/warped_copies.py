@@ -7,7 +7,7 @@ already suggests a turn, a zoom and a shift. Two images are candidates if severa
 import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -122,8 +122,11 @@ def find_keypoints(
 class KeypointIndex:
     """Finds candidates for the `asking` images `among` the same ones or others."""
 
-    def __init__(self, asking: Keypoints, among: Keypoints):
+    def __init__(self, asking: Keypoints, among: Keypoints, thorough: bool = False):
+        """A `thorough` search takes several times as long, and finds more of the copies that were edited heavily."""
         self.asking, self.among, self.effort = asking, among, effort_for(len(among.views))
+        if thorough:
+            self.effort = replace(self.effort, matches=16, checks=512, agreeing=3)
         self.view_of = np.repeat(np.arange(len(among.views), dtype=np.int32), np.diff(among.starts))
         self.image_of = asking.views[:, 0].copy()
         cv2.setRNGSeed(0)

@@ -47,11 +47,7 @@ MARKER = "evaluation.txt"
 def overlap(own: Dataset, other: Audit, warped: bool, progress: Progress) -> pd.DataFrame:
     """For each kept image of `other`, whether its patient has a copy or an id among the `seen` and `tested` images."""
     new = other.kept
-    own_files, new_files = (
-        {pixels: root / file for pixels, file in zip(table.pixels, table.file, strict=True)}
-        for table, root in ((own.table, own.audit.listing.root), (new, other.listing.root))
-    )
-    copies = copies_between(own_files, new_files, warped, progress)
+    copies = copies_between((own.table, own.audit.listing.root), (new, other.listing.root), warped, progress)
     linked = connect([pair[0] for pair in copies], [pair[1] for pair in copies], [*own.table.pixels, *new.pixels])
     own_copy, new_copy = np.split(linked, [len(own.table)])
     ids = person_key(new.patient)

@@ -8,9 +8,11 @@ from helpers import QUIET, knee, write_images
 from PIL import Image, ImageEnhance, ImageOps
 from planted_copies import STRONG
 
+from kneesearch.data import warped_copies
 from kneesearch.data.audit import audit
 from kneesearch.data.images import read_image, thumbnail_of
 from kneesearch.data.polarity import Polarity
+from kneesearch.data.shared_images import copies_between
 from kneesearch.data.texture import sketch
 from kneesearch.spec.data import Data
 
@@ -114,3 +116,19 @@ def test_two_knees_cut_from_one_film_stay_together_with_their_own_labels(tmp_pat
     found = audited(tmp_path, images).findings
     assert list(map(stems, found["duplicate_groups"])) == [["0", "1", "both"]]
     assert (found["label_conflicts"], found["kept"]) == ([], 21)
+
+
+def test_a_class_that_shares_an_image_with_a_known_set_is_searched_again_closely(real_data, monkeypatch):
+    """Some of these films were cut from the KL set's originals, and then squashed."""
+
+    def image_set(pattern, step):
+        files = [str(path.relative_to(real_data)) for path in sorted(real_data.glob(pattern))][::step]
+        return pd.DataFrame({"file": files, "pixels": files, "label": "4"}), real_data
+
+    def found(known, new):
+        return len(dict(copies_between(known, new, True, QUIET)))
+
+    (known, root), new = image_set("kl/*/4/*", 1), image_set("digital_knee/4*/*", 4)
+    monkeypatch.setattr(warped_copies, "effort_for", lambda views: warped_copies.EFFORTS[np.inf])
+    each_in_a_class_of_its_own = (new[0].assign(label=new[0].file), root)
+    assert found((known, root), new) > found((known, root), each_in_a_class_of_its_own) > 0
