@@ -5,7 +5,7 @@ data: {image_size: 224}
 model: {family: timm, name: efficientnet_b0.ra_in1k, pretrained: true, dropout: 0.3, arguments: {drop_path_rate: 0.1}}
 preprocess: {joint_crop: true}
 train:
-  epochs: 12
+  epochs: 9
   lr: 1e-3
   weight_decay: 0.05
   loss: ordinal
