@@ -17,5 +17,6 @@ ablation:
   components: [se, transformer, bilstm, bigru]
   baselines:
     resnet18: {model: {family: timm, name: resnet18.tv_in1k, pretrained: true}, train.epochs: 8, train.lr: 5e-4}
+    original tone: {standard_tone: false, standard_sharpness: false} # Thin bone is darker, and these steps hide that.
 seeds: [42, 123, 456]
 report: {metric: auc, margin: 0.02}

@@ -222,7 +222,7 @@ def shrunk(model):
 def tiny_built_in(name):
     spec = load_spec(name, data="phantoms:15").model_dump(mode="json")
     spec |= {"model": shrunk(spec["model"]), "seeds": [1], "resources": {"slots": 1}}
-    spec["data"]["split"] = None
+    spec["data"] |= {"split": None, "folds": None}
     spec["data"]["image_size"], spec["train"]["epochs"], spec["report"]["endpoints"] = 32, 1, None
     for baseline in spec["ablation"]["baselines"].values():
         baseline["model"] = shrunk(baseline["model"])

@@ -92,11 +92,13 @@ def test_damaged_and_huge_files_are_refused(tmp_path):
 def test_tall_images_are_padded_not_squashed():
     tall = np.full((200, 100), 200, np.uint8)
     assert (prepare(tall, 64, Preprocess()) > 0).sum(1).tolist() == [32] * 64
-    assert prepare(tall, 64, Preprocess(letterbox=False)).min() == 200
+    assert prepare(tall, 64, Preprocess(letterbox=False, standard_tone=False)).min() == 200
 
 
 def test_denoising_removes_single_pixels_and_leaves_the_rest():
     clean = np.tile(np.arange(100, 164, dtype=np.uint8), (64, 1))
     noisy = clean.copy()
     noisy[10, 10], noisy[40, 30] = 255, 0
-    np.testing.assert_array_equal(prepare(noisy, 64, Preprocess(denoise=True)), clean)
+    np.testing.assert_array_equal(
+        prepare(noisy, 64, Preprocess(denoise=True, standard_tone=False, standard_sharpness=False)), clean
+    )

@@ -12,7 +12,8 @@ UNTUNED = changed(TINY, tune=None, ablation={"components": ["se"]}, train={"epoc
 
 def test_the_model_learns_and_shuffled_labels_are_called_worse(tmp_path):
     ablation = {"variants": {"full": {}, "shuffled": {"train.shuffle_labels": True}}}
-    result = sweep_in_process(changed(TINY, tune=None, ablation=ablation, seeds=[1, 2, 3, 4, 5]), tmp_path)
+    spec = changed(TINY, tune=None, ablation=ablation, seeds=[1, 2, 3, 4, 5])
+    result = sweep_in_process(spec | {"preprocess": {"standard_tone": False}}, tmp_path)  # Severe phantoms are darker.
     assert result.results["variants"][0]["metrics"]["accuracy"]["mean"] > 0.7
     assert list(result.contrasts.verdict) == ["hurts"]
 
