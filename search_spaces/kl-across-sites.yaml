@@ -1,6 +1,6 @@
 # A small SE-Transformer with and without the steps that carry a model to another hospital. Follow it with `evaluate`.
 #   kneesearch sweep kl-across-sites --data PATH
-# Cost: about 15 minutes on two cores, on the KL set. docs/results.md has its results.
+# Cost: 15 to 25 minutes on two cores, on the KL set. docs/results.md has its results.
 data: {image_size: 64}
 model:
   family: se_transformer
@@ -14,7 +14,7 @@ preprocess: {joint_crop: true}
 train: {epochs: 10, lr: 3e-3, weight_decay: 0.05, clip_norm: 2, loss: ordinal, weight_averaging: true, flip_averaging: true}
 ablation:
   variants:
-    without the steps: {standard_tone: false, standard_sharpness: false, tone: false, sharpness: false}
-    with the steps: {}
+    original images: {standard_tone: false, standard_sharpness: false, tone: false, sharpness: false}
+    standardised images: {}
 seeds: [42, 123, 456]
 report: {metric: qwk, margin: 0.01, hypothesis: non_inferiority, endpoints: [2]}

@@ -1,5 +1,6 @@
 """The `kneesearch` command: parse, call the library, print."""
 
+import os
 import signal
 import sys
 from pathlib import Path
@@ -20,6 +21,9 @@ def run(arguments: list[str]) -> None:
 def main() -> None:
     import kneesearch.quick_start  # noqa: F401
 
+    if sys.argv[1:2] in (["predict"], ["explain"], ["evaluate"]):
+        # Threads that spin while they wait for each other are many times slower on a busy machine.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     sys.path.append(str(Path.cwd()))  # So that a spec can name a model in the current folder.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     run(sys.argv[1:])

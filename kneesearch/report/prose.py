@@ -36,6 +36,8 @@ def chance_warning(results: Results) -> str:
     finding = f"These variants are not {constant}: {some(unlearnt)}."
     if len(unlearnt) == len(results.variants) > 1:
         finding = f"None of the variants is {constant}."
+    if isinstance(results, EvaluationReport):
+        return f"{finding} They may be of no use for images like these."
     return f"{finding} They may have learnt nothing. If so, comparing them tells you nothing about their components."
 
 

@@ -14,7 +14,7 @@ def side_by_side(training: np.ndarray, unlike: np.ndarray, others: np.ndarray) -
     titled = {
         "Training images": training,
         "New images that are unlike the training images": unlike,
-        "New images that are like the training images": others,
+        "Other new images": others,
     }
     rows = {title: pictures for title, pictures in titled.items() if len(pictures)}
     columns, (height, width) = max(4, *map(len, rows.values())), training.shape[1:]

@@ -111,12 +111,13 @@ def show_unlike_images(model: Model, screening: Screening, table: Path) -> str:
     with atomic(path) as scratch:
         figure = side_by_side(*screening.beside(likeness)).figure
         figure.savefig(scratch, format="png", dpi=150, metadata={"Software": PICTURE_MARK})
-    knees = len(screening.unlike)
-    whole_set = " This is too many for chance, so all answers for this set may be wrong."
+    knees, outcome = len(screening.unlike), "Such a knee gets no prediction."
+    if is_unlike_set(unlike, knees):
+        outcome = "This is too many for chance, so no knee of this set gets a prediction."
     return (
         f"Warning: {unlike:,} of {counted(knees, 'knee')} {'is' if unlike == 1 else 'are'} unlike the training "
-        f"images.{whole_set if is_unlike_set(unlike, knees) else ''} Such a knee gets no prediction, and the "
-        f"model's answer is in the column 'warning'. {path} shows training images and new images side by side."
+        f"images. {outcome} The model's answers are in the column 'doubtful_prediction'. {path} shows training "
+        "images and new images side by side."
     )
 
 

@@ -95,15 +95,14 @@ def predict_cells(
         inputs = list(zip(*(prepared[member.settings.preprocess] for member in model.members), strict=True))
         chances = model.calibrate(mean_by_case(np.concatenate(list(map(model.mean_of_members, inputs))), case_of))
         answers = pd.DataFrame(chances, columns=model.classes).add_prefix("p_")
-        called = np.array(model.classes, dtype=object)[model.decide(chances)]
         if model.rule:
-            answers.insert(0, "prediction", called)
+            answers.insert(0, "prediction", np.array(model.classes, dtype=object)[model.decide(chances)])
         if (likeness := model.members[0].likeness) and model.checks_likeness:
             screening = Screening()
             for batch in inputs:
                 screening.add(batch[0], model.unlike(batch))
             answers["unlike_training"] = unlike = np.bincount(case_of, screening.unlike) > 0
-            answers["warning"] = warnings_for(unlike, called)
+            answers["warning"] = warnings_for(unlike)
             if variant == sweep.catalogue.best_variant and not comparison:
                 comparison = side_by_side(*screening.beside(likeness))
         tables.append(images.assign(variant=variant, seed=seed).join(answers))

@@ -11,7 +11,7 @@ from kneesearch.errors import InputError
 from kneesearch.spec import plugins
 from kneesearch.tracking.reading import find_sweep
 from kneesearch.tracking.stores import Store, quiet_mlflow
-from kneesearch.trained.model import KNEE_COLUMNS, Model
+from kneesearch.trained.model import KNEE_COLUMNS, WARNING_COLUMNS, Model
 
 MLFLOW, ONNX = "mlflow", "model.onnx"
 NEEDS = (
@@ -29,7 +29,7 @@ def write_mlflow_model(model: Model, path: Path) -> None:
 
     answers = [ColSpec("string", "prediction"), *(ColSpec("float", f"p_{name}") for name in model.classes)]
     if model.checks_likeness:
-        answers.append(ColSpec("string", "warning"))
+        answers += [ColSpec("string", name) for name in WARNING_COLUMNS]
     if model.framing:
         kinds = {int: "long", float: "double", object: "string"}
         answers += [ColSpec(kinds[kind], name) for name, kind in KNEE_COLUMNS.items()]

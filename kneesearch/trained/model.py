@@ -36,6 +36,7 @@ from kneesearch.training.predict import Answer
 FORMAT = 2
 DESCRIPTION = "model.json"
 BATCH = 32
+WARNING_COLUMNS = ["warning", "doubtful_prediction"]
 KNEE_COLUMNS = {"image_number": int, "side": object, "x": float, "y": float, "size": float, "error": object}
 
 
@@ -193,7 +194,9 @@ class Model:
     def predict(self, images: Image | Iterable[Image], sides: Sequence[str] | None = None) -> pd.DataFrame:
         """A row for each knee, with its class as `prediction` and a column `p_<class>` for each class.
 
-        If a knee is unlike the training images, its `prediction` is empty and its `warning` says so.
+        If a knee or the whole set is unlike the training images, its `warning` says so. Its class is then given as
+        `doubtful_prediction`, and its `prediction` is empty.
+
         A model that finds knees also gives `image_number` (from 0), the knee's `side`, `x`, `y` and `size`, and
         `error`. An image without a knee has one row, with an error and no prediction.
 
@@ -223,10 +226,11 @@ class Model:
         knees, chances = pd.DataFrame(rows, columns=list(KNEE_COLUMNS)).astype(KNEE_COLUMNS), np.concatenate(parts)
         answers = pd.DataFrame(chances, knees.index[knees.error == ""], [f"p_{name}" for name in self.classes])
         called = np.array(self.classes, dtype=object)[self.decide(chances)]
-        answers.insert(0, "prediction", np.where(screening.unlike, "", called))
+        warnings = warnings_for(screening.unlike)
+        answers.insert(0, "prediction", np.where(warnings == "", called, ""))
         if self.checks_likeness:
-            answers["warning"] = np.array(warnings_for(screening.unlike, called), dtype=object)
-        return answers.reindex(knees.index).fillna({"prediction": "", "warning": ""}).join(knees)
+            answers[WARNING_COLUMNS] = np.column_stack([warnings, np.where(warnings == "", "", called)])
+        return answers.reindex(knees.index).fillna(dict.fromkeys(["prediction", *WARNING_COLUMNS], "")).join(knees)
 
     def description(self) -> dict[str, Any]:
         """All but the weights. It names no file, patient or folder."""

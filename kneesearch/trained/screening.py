@@ -1,15 +1,13 @@
 """Keeping count of the new pictures that are unlike a model's training pictures."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from torch import Tensor
 
 from kneesearch.stats.unlike_sets import is_unlike_set
 from kneesearch.training.likeness import EXAMPLES, Likeness
 
-UNLIKE = "This image is unlike the training images, so the model's answer ({}) may be wrong."
-IN_UNLIKE_SET = "Many images of this set are unlike the training images, so this answer may be wrong too."
+UNLIKE = "This image is unlike the training images, so the model may be wrong."
+IN_UNLIKE_SET = "Many images of this set are unlike the training images, so the model may be wrong on this one too."
 
 
 class Screening:
@@ -31,7 +29,7 @@ class Screening:
         return likeness.examples, np.array(self.examples[True]), np.array(self.examples[False])
 
 
-def warnings_for(unlike: np.ndarray, answers: Sequence[str] | np.ndarray) -> list[str]:
+def warnings_for(unlike: np.ndarray) -> np.ndarray:
     """For each row. One that is like the training images has none, unless its set as a whole is not."""
     otherwise = IN_UNLIKE_SET if is_unlike_set(int(unlike.sum()), len(unlike)) else ""
-    return [UNLIKE.format(answer) if odd else otherwise for odd, answer in zip(unlike, answers, strict=True)]
+    return np.where(unlike, UNLIKE, otherwise).astype(object)

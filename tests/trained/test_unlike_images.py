@@ -52,7 +52,7 @@ def test_few_images_of_the_training_source_get_the_warning(sweep):
 def test_an_odd_image_gets_no_bare_grade_and_is_shown(sweep, tmp_path):
     printed, table = predict(sweep, tmp_path, usual(range(10)) | turned([12]))
     assert list(table.index[table.prediction == ""]) == list(table.index[table.warning != ""]) == ["healthy/12.png"]
-    assert any(f"answer ({name})" in table.warning["healthy/12.png"] for name in CLASSES)
+    assert table.doubtful_prediction.isin(CLASSES).equals(table.prediction == "")
     assert "1 of 11 knees is unlike the training images. Such a knee" in printed
     assert Image.open(tmp_path / "predicted.side-by-side.png").width > 1000
 
@@ -61,10 +61,10 @@ def test_an_odd_image_gets_no_bare_grade_and_is_shown(sweep, tmp_path):
     assert not (tmp_path / "predicted.side-by-side.png").exists()
 
 
-def test_in_an_odd_set_every_row_has_a_warning(sweep, tmp_path):
+def test_in_an_odd_set_no_row_has_a_bare_grade(sweep, tmp_path):
     printed, table = predict(sweep, tmp_path, usual(range(3)) | turned(range(3, 12)))
-    assert ((table.prediction != "").sum(), (table.warning != "").sum()) == (3, 12)
-    assert "all answers for this set may be wrong" in printed
+    assert (set(table.prediction), sorted(table.warning.value_counts())) == ({""}, [3, 9])
+    assert "no knee of this set gets a prediction" in printed
     call_cli("explain", sweep, "new/healthy/0.png", "new/healthy/3.png", cwd=tmp_path)
     assert [path.name[0] for path in tmp_path.glob("explained/**/*.unlike-training.jpg")] == ["3"]
 
