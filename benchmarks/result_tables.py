@@ -8,10 +8,24 @@ from pathlib import Path
 
 from kneesearch.report.kinds import load_report
 from kneesearch.report.numbers import difference, number, p_value, pair, with_interval
+from kneesearch.stats.names import TITLES
 
 
 def markdown(header, rows):
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+
+
+def main_scores(results, title):
+    """The shortcuts follow the variants."""
+    rows = [
+        [
+            variant.name,
+            with_interval(variant.metrics[results.metric], results.metric),
+            *(number(variant.metrics[name].mean) for name in ("accuracy", "macro_f1")),
+        ]
+        for variant in [*results.variants, *results.controls.shortcuts]
+    ]
+    return markdown([title, f"{TITLES[results.metric]} (95% CI)", "accuracy", "macro F1"], rows)
 
 
 def scores(results):
@@ -58,4 +72,5 @@ def contrasts(results):
 
 if __name__ == "__main__":
     report = load_report(Path(sys.argv[1]))
-    print(scores(report), contrasts(report), sep="\n", end="")
+    table = scores(report) if getattr(report, "tuning", None) else main_scores(report, "variant")
+    print(table, contrasts(report), sep="\n", end="")

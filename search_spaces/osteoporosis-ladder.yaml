@@ -1,6 +1,6 @@
 # The SE-Transformer paper's ladder on a few hundred whole films, narrowed for a CPU, beside a pretrained ResNet.
 #   kneesearch sweep osteoporosis-ladder --data PATH
-# Cost: about half an hour on two cores, for 372 films. docs/results.md has its results.
+# Cost: up to 90 minutes on two cores, for 372 films. docs/results.md has its results.
 data: {image_size: 64, folds: 5}
 model:
   family: se_transformer

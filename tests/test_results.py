@@ -16,6 +16,7 @@ from kneesearch.report.tuning_figures import tuning_history, tuning_settings
 DOCS = Path(__file__).parents[1] / "docs"
 PAGE = (DOCS / "results.md").read_text()
 REPORTS = {name: load_report(DOCS / f"results/{name}.json") for name in ("kl-se-ladder", "kl-swin-ladder")}
+STORED = {path.stem: load_report(path) for path in DOCS.glob("results/*.json")}
 
 
 @pytest.mark.parametrize("name", REPORTS)
@@ -28,6 +29,27 @@ def test_the_tables_are_those_of_the_built_in_specs_first_look(name):
     assert then.model_dump(exclude={"resources"}) == now.model_dump(exclude={"resources"})
 
 
+@pytest.mark.parametrize(
+    ("name", "title"),
+    [("digital-knee-across-sites", "Digital Knee set"), ("osteoporosis-ladder", "osteoporosis films")],
+)
+def test_the_other_tables_are_those_of_a_first_look(name, title):
+    assert result_tables.main_scores(STORED[name], title) in PAGE
+    assert STORED[name].exploratory == []
+
+
+@pytest.mark.parametrize("name", ["kl-across-sites", "osteoporosis-ladder"])
+def test_the_other_sweeps_are_of_the_built_in_specs(name):
+    then, now = load_spec(STORED[name].spec), load_spec(name, STORED[name].spec["data"]["path"])
+    assert then.model_dump(exclude={"resources"}) == now.model_dump(exclude={"resources"})
+
+
+def test_the_warnings_counts_are_the_reports():
+    away, home = (STORED[name].unlike_training.values() for name in ("digital-knee-across-sites", "kl-test-warning"))
+    assert "marks {} of the 802 images without the steps, and {} with them".format(*away) in PAGE
+    assert "it marks {} and {}.".format(*home) in PAGE
+
+
 @pytest.mark.parametrize("report", REPORTS.values(), ids=REPORTS)
 def test_every_run_beats_the_most_common_grade(report):
     assert min(run.test_qwk for run in report.runs) > 0.5
@@ -35,7 +57,7 @@ def test_every_run_beats_the_most_common_grade(report):
 
 
 def test_every_difference_in_the_prose_is_a_reports():
-    contrasts = [c for report in REPORTS.values() for c in report.contrasts + report.exploratory_contrasts]
+    contrasts = [c for r in STORED.values() for c in r.contrasts + r.exploratory_contrasts + r.controls.contrasts]
     known = {"{difference:+.3f} ({ci_low:+.3f} to {ci_high:+.3f})".format(**dict(c)) for c in contrasts}
     quoted = re.findall(r"[+-]0\.\d+ \([^)]*\)", " ".join(PAGE.split()))
     assert quoted
