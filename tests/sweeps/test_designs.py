@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from helpers import SMALL_SWIN, TINY, changed, sweep_in_process, tiny_built_in
 
+from kneesearch import load_spec
 from kneesearch.data.sources import local_path
 from kneesearch.sweeps import searcher
 
@@ -13,7 +14,8 @@ UNTUNED = changed(TINY, tune=None, ablation={"components": ["se"]}, train={"epoc
 def test_the_model_learns_and_shuffled_labels_are_called_worse(tmp_path):
     ablation = {"variants": {"full": {}, "shuffled": {"train.shuffle_labels": True}}}
     spec = changed(TINY, tune=None, ablation=ablation, seeds=[1, 2, 3, 4, 5])
-    result = sweep_in_process(spec | {"preprocess": {"standard_tone": False}}, tmp_path)  # Severe phantoms are darker.
+    plain = load_spec(spec).without_steps_across_sites()  # A phantom's grade shows in its brightness.
+    result = sweep_in_process(plain, tmp_path)
     assert result.results["variants"][0]["metrics"]["accuracy"]["mean"] > 0.7
     assert list(result.contrasts.verdict) == ["hurts"]
 
