@@ -225,7 +225,8 @@ def tiny_built_in(name):
     spec["data"] |= {"split": None, "folds": None}
     spec["data"]["image_size"], spec["train"]["epochs"], spec["report"]["endpoints"] = 32, 1, None
     for baseline in spec["ablation"]["baselines"].values():
-        baseline["model"] = shrunk(baseline["model"])
+        if "model" in baseline:
+            baseline["model"] = shrunk(baseline["model"])
     if spec["tune"]:
         spec["tune"]["trials_per_variant"] = 2
     return spec
