@@ -97,9 +97,9 @@ def picture_path(table: Path) -> Path:
 
 def show_unlike_images(model: Model, screening: Screening, table: Path) -> str:
     """If there are any, draw them beside training images. Returns what the user should know of them."""
-    path, likeness = picture_path(table), model.members[0].likeness
+    path = picture_path(table)
     path.unlink(missing_ok=True)
-    if not (likeness and model.checks_likeness):
+    if not model.likeness:
         return (
             "This model cannot tell whether the images are like its training images. It was trained by "
             "kneesearch 0.1.0, or on very few patients."
@@ -109,7 +109,7 @@ def show_unlike_images(model: Model, screening: Screening, table: Path) -> str:
     from kneesearch.report.unlike_images import side_by_side  # Matplotlib takes a second to load.
 
     with atomic(path) as scratch:
-        figure = side_by_side(*screening.beside(likeness)).figure
+        figure = side_by_side(*screening.beside(model.likeness)).figure
         figure.savefig(scratch, format="png", dpi=150, metadata={"Software": PICTURE_MARK})
     knees, outcome = len(screening.unlike), "Such a knee gets no prediction."
     if is_unlike_set(unlike, knees):

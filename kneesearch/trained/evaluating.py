@@ -97,14 +97,14 @@ def predict_cells(
         answers = pd.DataFrame(chances, columns=model.classes).add_prefix("p_")
         if model.rule:
             answers.insert(0, "prediction", np.array(model.classes, dtype=object)[model.decide(chances)])
-        if (likeness := model.members[0].likeness) and model.checks_likeness:
+        if model.likeness:
             screening = Screening()
             for batch in inputs:
                 screening.add(batch[0], model.unlike(batch))
             answers["unlike_training"] = unlike = np.bincount(case_of, screening.unlike) > 0
             answers["warning"] = warnings_for(unlike)
             if variant == sweep.catalogue.best_variant and not comparison:
-                comparison = side_by_side(*screening.beside(likeness))
+                comparison = side_by_side(*screening.beside(model.likeness))
         tables.append(images.assign(variant=variant, seed=seed).join(answers))
     progress.update("Scoring runs", len(cells), len(cells))
     table = pd.concat(tables)

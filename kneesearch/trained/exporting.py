@@ -28,7 +28,7 @@ def write_mlflow_model(model: Model, path: Path) -> None:
     from mlflow.types import ColSpec, Schema
 
     answers = [ColSpec("string", "prediction"), *(ColSpec("float", f"p_{name}") for name in model.classes)]
-    if model.checks_likeness:
+    if model.likeness:
         answers += [ColSpec("string", name) for name in WARNING_COLUMNS]
     if model.framing:
         kinds = {int: "long", float: "double", object: "string"}

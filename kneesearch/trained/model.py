@@ -156,15 +156,16 @@ class Model:
         return torch.stack(answers).mean(0).cpu().numpy()
 
     @property
-    def checks_likeness(self) -> bool:
-        return all(member.likeness for member in self.members)
+    def likeness(self) -> Likeness | None:
+        """The first member's, whose pictures are shown. None unless every member can tell unlike images."""
+        return self.members[0].likeness if all(member.likeness for member in self.members) else None
 
     def unlike(self, inputs: Sequence[torch.Tensor]) -> np.ndarray:
         """Whether each picture is unlike the training pictures, by the members' mean. False if they cannot tell."""
         described: dict[tuple[Preprocess, Augment], np.ndarray] = {}
         total = np.zeros(len(inputs[0]))
         for member, x in zip(self.members, inputs, strict=True):
-            if member.likeness and self.checks_likeness:
+            if member.likeness and self.likeness:
                 if (steps := (member.settings.preprocess, member.settings.augment)) not in described:
                     described[steps] = describe(to_scoring_input(x, member.settings))
                 total += member.likeness.unlikeness(described[steps])
@@ -228,7 +229,7 @@ class Model:
         called = np.array(self.classes, dtype=object)[self.decide(chances)]
         warnings = warnings_for(screening.unlike)
         answers.insert(0, "prediction", np.where(warnings == "", called, ""))
-        if self.checks_likeness:
+        if self.likeness:
             answers[WARNING_COLUMNS] = np.column_stack([warnings, np.where(warnings == "", "", called)])
         return answers.reindex(knees.index).fillna(dict.fromkeys(["prediction", *WARNING_COLUMNS], "")).join(knees)
 
