@@ -106,7 +106,11 @@ def test_a_given_test_set_stays_whole_and_its_leaks_leave_training(leaky):
 def test_negatives_are_inverted_unless_switched_off(leaky):
     dataset = load_dataset(Data(path=str(leaky), image_size=128), QUIET)
     row = list(dataset.table.image).index("train/0/negative.png")
-    on, off = (np.load(dataset.decoded(Preprocess(invert_negatives=v), QUIET))[row] for v in (True, False))
+    as_decoded = {"standard_tone": False, "standard_sharpness": False}
+    on, off = (
+        np.load(dataset.decoded(Preprocess(invert_negatives=invert, **as_decoded), QUIET))[row]
+        for invert in (True, False)
+    )
     np.testing.assert_array_equal(on, knee(202))
     np.testing.assert_array_equal(off, 255 - on)
 
