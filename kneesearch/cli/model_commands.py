@@ -66,7 +66,7 @@ def explain(
     """Write a Grad-CAM overlay for each knee."""
     from kneesearch.progress import Progress
     from kneesearch.trained.applying import NewImages
-    from kneesearch.trained.explaining import explain_files
+    from kneesearch.trained.explaining import UNLIKE_MARK, explain_files
     from kneesearch.trained.model import load_model
 
     model = load_model(folder, variant, seed, find_knees=find_knees)
@@ -74,6 +74,11 @@ def explain(
     with Progress() as progress:
         written = explain_files(model, NewImages(model, images, knees, progress), label, whole_film, out)
     print(f"Wrote {counted(len(written), 'picture')} into {out}")
+    if marked := sum(f".{UNLIKE_MARK}." in path.name for path in written):
+        print(
+            f"Warning: '{UNLIKE_MARK}' is in the name of {counted(marked, 'picture')}. There the knee, or the set as "
+            "a whole, is unlike the training images, so the model may be wrong."
+        )
 
 
 @app.command()

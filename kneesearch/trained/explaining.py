@@ -1,7 +1,10 @@
 """`explain`: Grad-CAM pictures of new images."""
 
 import io
+import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count, islice
 from pathlib import Path
 
 import cv2
@@ -10,14 +13,16 @@ import PIL.Image
 import torch
 
 from kneesearch.data.preprocess import onto_image
+from kneesearch.data.scan import batches
 from kneesearch.errors import InputError, suggest
 from kneesearch.models import Classifier
 from kneesearch.stats.severity import label_key
+from kneesearch.stats.unlike_sets import is_unlike_set
 from kneesearch.storage.files import atomic
 from kneesearch.storage.ownership import check_replaceable, marked_with
 from kneesearch.trained.applying import NewImages
 from kneesearch.trained.locating import Located
-from kneesearch.trained.model import Model
+from kneesearch.trained.model import BATCH, Model
 from kneesearch.training.batches import to_scoring_input
 from kneesearch.training.explain import PICTURE_WIDTH, grad_cam, picture
 
@@ -48,35 +53,69 @@ def on_whole_film(model: Model, image: Located, heats: np.ndarray) -> bytes:
     return picture(film, np.max(placed, 0), min(FILM_WIDTH, max(PICTURE_WIDTH, film.shape[1])))
 
 
-def pictures_of(model: Model, image: Located, label: int | None, whole_film: bool) -> Iterator[tuple[str, bytes]]:
-    """Each with the end of its file's name, such as `left.2`."""
-    inputs = model.inputs([image])
-    called = model.decide(model.answer(inputs)).tolist() if label is None else [label] * len(image.regions)
+@dataclass(frozen=True)
+class Overlay:
+    """One picture, of one knee or of all knees of a film."""
+
+    image: str
+    answers: list[str]
+    """For each knee, such as `left.2`."""
+    unlike: np.ndarray
+    """For each knee, whether it is unlike the training images."""
+
+    def path(self, out: Path, whole_film: bool, in_unlike_set: bool) -> Path:
+        *folders, name = (part for part in Path(self.image).parts if part not in (Path(self.image).anchor, ".."))
+        endings = [
+            f"{answer}.{UNLIKE_MARK}" if unlike or in_unlike_set else answer
+            for answer, unlike in zip(self.answers, self.unlike, strict=True)
+        ]
+        return out.joinpath(*folders, ".".join([name, *endings, "film.jpg" if whole_film else "jpg"]))
+
+
+def overlays_of(
+    model: Model, batch: list[tuple[str, Located]], label: int | None, whole_film: bool
+) -> Iterator[tuple[Overlay, bytes]]:
+    inputs = model.inputs([image for _, image in batch])
+    called = model.decide(model.answer(inputs)).tolist() if label is None else [label] * len(inputs[0])
     try:
         heats = heat_maps(model, inputs, called)
     except NotImplementedError as error:
         raise InputError(f"'{model.variant}' has no Grad-CAM: {error}") from None
-    endings = [
-        ".".join(filter(None, [region.name, model.classes[index].replace("/", "-"), UNLIKE_MARK if unlike else ""]))
-        for region, index, unlike in zip(image.regions, called, model.unlike(inputs), strict=True)
-    ]
-    if whole_film:
-        yield ".".join([*endings, "film"]), on_whole_film(model, image, heats)
-    else:
-        yield from zip(endings, map(picture, inputs[0].cpu().numpy(), heats), strict=True)
+    unlike, seen, next_row = model.unlike(inputs), inputs[0].cpu().numpy(), count()
+    for name, image in batch:
+        rows = list(islice(next_row, len(image.regions)))
+        answers = [
+            ".".join(filter(None, [region.name, model.classes[called[row]].replace("/", "-")]))
+            for region, row in zip(image.regions, rows, strict=True)
+        ]
+        if whole_film:
+            yield Overlay(name, answers, unlike[rows]), on_whole_film(model, image, heats[rows])
+        else:
+            for answer, row in zip(answers, rows, strict=True):
+                yield Overlay(name, [answer], unlike[[row]]), picture(seen[row], heats[row])
 
 
 def explain_files(model: Model, images: NewImages, label: str | None, whole_film: bool, out: Path) -> list[Path]:
-    """Write each knee beside its overlay, for `label` or else for the class that the model calls it."""
+    """Write each knee beside its overlay, for `label` or else for the class that the model calls it.
+
+    A picture's name depends on whether the whole set is unlike the training images, so all wait until that is known.
+    """
     keys = [label_key(name) for name in model.classes]
     if label is not None and label_key(label) not in keys:
         raise InputError(f"--class: the model has no class '{label}'. {suggest(label, model.classes)}")
-    wanted, written = None if label is None else keys.index(label_key(label)), []
-    for name, image in images:
-        parts = [part for part in Path(name).parts if part not in (Path(name).anchor, "..")]
-        for ending, content in pictures_of(model, image, wanted, whole_film):
-            written.append(out.joinpath(*parts[:-1], f"{parts[-1]}.{ending}.jpg"))
-            check_replaceable(written[-1:], marked_with(OVERLAY_MARK))
-            with atomic(written[-1]) as scratch, PIL.Image.open(io.BytesIO(content)) as overlay:
-                overlay.save(scratch, "JPEG", quality="keep", comment=OVERLAY_MARK)
-    return written
+    wanted = None if label is None else keys.index(label_key(label))
+    with tempfile.TemporaryFile() as waiting:
+        sized = [
+            (overlay, waiting.write(content))
+            for batch in batches(images, BATCH)
+            for overlay, content in overlays_of(model, batch, wanted, whole_film)
+        ]
+        unlike = [bool(knee) for overlay, _ in sized for knee in overlay.unlike]
+        in_unlike_set = is_unlike_set(sum(unlike), len(unlike))
+        paths = [overlay.path(out, whole_film, in_unlike_set) for overlay, _ in sized]
+        check_replaceable(paths, marked_with(OVERLAY_MARK))
+        waiting.seek(0)
+        for path, (_, size) in zip(paths, sized, strict=True):
+            with atomic(path) as scratch, PIL.Image.open(io.BytesIO(waiting.read(size))) as drawn:
+                drawn.save(scratch, "JPEG", quality="keep", comment=OVERLAY_MARK)
+    return paths

@@ -65,8 +65,15 @@ def test_in_an_odd_set_no_row_has_a_bare_grade(sweep, tmp_path):
     printed, table = predict(sweep, tmp_path, usual(range(3)) | turned(range(3, 12)))
     assert (set(table.prediction), sorted(table.warning.value_counts())) == ({""}, [3, 9])
     assert "no knee of this set gets a prediction" in printed
+
+
+def test_explain_marks_an_odd_image_and_every_image_of_an_odd_set(sweep, tmp_path):
+    write_images(tmp_path / "new", usual(range(3)) | turned(range(3, 12)))
     call_cli("explain", sweep, "new/healthy/0.png", "new/healthy/3.png", cwd=tmp_path)
     assert [path.name[0] for path in tmp_path.glob("explained/**/*.unlike-training.jpg")] == ["3"]
+    printed = call_cli("explain", sweep, "new", "--out", "all", cwd=tmp_path).stdout
+    assert "is in the name of 12 pictures" in " ".join(printed.split())
+    assert [path.suffixes[-2] for path in tmp_path.glob("all/**/*.jpg")] == [".unlike-training"] * 12
 
 
 def test_a_picture_of_the_users_is_not_replaced(sweep, tmp_path):
