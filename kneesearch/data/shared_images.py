@@ -82,9 +82,11 @@ def copies_between(known: ImageSet, new: ImageSet, warped: bool, progress: Progr
         among = known_features(files, warped, pool, progress)
         pairs = search_among(among, files, files_of(other, other_root), False, pool, progress)
         label_of, new_label_of = (dict(zip(each.pixels, each.label, strict=True)) for each in (own, other))
-        for label, new_label in sorted({(label_of[old], new_label_of[one]) for one, old in pairs} if warped else ()):
+        sharing = {(label_of[old], new_label_of[one]) for one, old in pairs} if warped else set()
+        for label in sorted({label for label, _ in sharing}):
             files = files_of(own[own.label == label], own_root)
-            unmatched = other[(other.label == new_label) & ~other.pixels.isin([one for one, _ in pairs])]
+            new_labels = [new_label for old_label, new_label in sharing if old_label == label]
+            unmatched = other[other.label.isin(new_labels) & ~other.pixels.isin([one for one, _ in pairs])]
             if len(unmatched):
                 among = describe(files, warped, None, pool, progress)
                 pairs += search_among(among, files, files_of(unmatched, other_root), True, pool, progress)

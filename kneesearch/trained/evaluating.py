@@ -34,7 +34,7 @@ from kneesearch.storage.files import digest
 from kneesearch.storage.tables import read_own_csv, write_csv
 from kneesearch.trained.catalogue import VALIDATION, Catalogue, Finished, key_of
 from kneesearch.trained.locating import Located
-from kneesearch.trained.model import BATCH, Model, Preparation
+from kneesearch.trained.model import BATCH, Descriptions, Model, Preparation
 from kneesearch.trained.screening import Screening, warnings_for
 from kneesearch.trained.sweep_data import load_sweep_data
 from kneesearch.words import counted
@@ -86,6 +86,7 @@ def predict_cells(
     images = cases[["image", "patient", "label"]].assign(patient=cases.groupby("group").patient.transform("min"))
     case_of = np.repeat(np.arange(len(cases)), cases.regions.map(len))
     tables, prepared, comparison = [], {}, None
+    described: dict[int, Descriptions] = defaultdict(dict)
     for done, ((variant, seed), own) in enumerate(cells.items()):
         progress.update("Scoring runs", done, len(cells))
         model = Model.of(sweep, own)
@@ -99,8 +100,8 @@ def predict_cells(
             answers.insert(0, "prediction", np.array(model.classes, dtype=object)[model.decide(chances)])
         if model.likeness:
             screening = Screening()
-            for batch in inputs:
-                screening.add(batch[0], model.unlike(batch))
+            for number, batch in enumerate(inputs):
+                screening.add(batch[0], model.unlike(batch, described[number]))
             answers["unlike_training"] = unlike = np.bincount(case_of, screening.unlike) > 0
             answers["warning"] = warnings_for(unlike)
             if variant == sweep.catalogue.best_variant and not comparison:

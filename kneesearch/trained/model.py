@@ -38,6 +38,8 @@ DESCRIPTION = "model.json"
 BATCH = 32
 WARNING_COLUMNS = ["warning", "doubtful_prediction"]
 KNEE_COLUMNS = {"image_number": int, "side": object, "x": float, "y": float, "size": float, "error": object}
+Descriptions = dict[tuple[Preprocess, Augment], np.ndarray]
+"""Of one batch of images, for each way in which a run sees them."""
 
 
 @dataclass(frozen=True)
@@ -160,9 +162,12 @@ class Model:
         """The first member's, whose pictures are shown. None unless every member can tell unlike images."""
         return self.members[0].likeness if all(member.likeness for member in self.members) else None
 
-    def unlike(self, inputs: Sequence[torch.Tensor]) -> np.ndarray:
-        """Whether each picture is unlike the training pictures, by the members' mean. False if they cannot tell."""
-        described: dict[tuple[Preprocess, Augment], np.ndarray] = {}
+    def unlike(self, inputs: Sequence[torch.Tensor], described: Descriptions | None = None) -> np.ndarray:
+        """Whether each picture is unlike the training pictures, by the members' mean. False if they cannot tell.
+
+        Models that get the same batch can share `described`, which this fills.
+        """
+        described = {} if described is None else described
         total = np.zeros(len(inputs[0]))
         for member, x in zip(self.members, inputs, strict=True):
             if member.likeness and self.likeness:
