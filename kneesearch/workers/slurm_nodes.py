@@ -25,6 +25,8 @@ from kneesearch.workers.slurm_commands import slurm
 
 SECONDS_TO_JOIN = 600
 SECONDS_TO_LEAVE = 20
+STARTS_ON_A_NODE = 3
+"""Ray gives its processes a fixed time to start. On a busy node, or from a shared disk, they can miss it."""
 STEP = ("--nodes=1", "--ntasks=1", "--overlap", "--whole", "--cpu-bind=none", "--export=ALL", "--mpi=none", "--quiet")
 NOT_FOR_A_STEP = (VISIBLE, "SLURM_GPUS", "SLURM_CPUS_PER_", "SLURM_NTASKS_PER_", "SLURM_TRES_PER_")
 """These variables describe the first node, or how the job was asked for."""
@@ -103,12 +105,30 @@ def other_nodes(address: str) -> Iterator[None]:
             pool.map(end_step, steps)
 
 
+def run_until_input_ends(command: list[str], variables: dict[str, str]) -> None:
+    """If this node's Ray ends before that, it is started again."""
+    for starts in range(1, STARTS_ON_A_NODE + 1):
+        with (
+            tempfile.TemporaryFile("w+") as log,
+            subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as node,
+        ):
+            try:
+                while node.poll() is None:
+                    if select.select([sys.stdin], [], [], 1)[0] and not sys.stdin.readline():
+                        return
+            finally:
+                node.terminate()
+            if starts == STARTS_ON_A_NODE:
+                log.seek(0)
+                raise SweepError(f"Ray has ended on this node. Its last words were:\n{log.read()[-2000:]}")
+
+
 def serve(address: str) -> None:
     """Be a node of the Ray at this address, until the standard input ends."""
     gpus = find_gpus()
     for sentence in gpus.passed_over:
         print(f"{os.environ['SLURMD_NODENAME']}: {sentence}", file=sys.stderr, flush=True)
-    with ray_folder() as folder, tempfile.TemporaryFile("w+") as log:
+    with ray_folder() as folder:
         options = {
             "address": address,
             "node-ip-address": address_towards(address.rpartition(":")[0]),
@@ -121,16 +141,7 @@ def serve(address: str) -> None:
         }
         command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block"]
         command += [f"--{name}={value}" for name, value in options.items()]
-        variables = os.environ | gpus.only_usable()
-        with subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as node:
-            try:
-                while node.poll() is None:
-                    if select.select([sys.stdin], [], [], 1)[0] and not sys.stdin.readline():
-                        return
-                log.seek(0)
-                raise SweepError(f"Ray has ended on this node. Its last words were:\n{log.read()[-2000:]}")
-            finally:
-                node.terminate()
+        run_until_input_ends(command, os.environ | gpus.only_usable())
 
 
 if __name__ == "__main__":
