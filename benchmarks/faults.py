@@ -18,7 +18,7 @@ from collections import Counter
 from pathlib import Path
 
 import psutil
-from testbed import MlflowServer, RayCluster, moto_server, wait_for
+from testbed import SECONDS_TO_HANG, MlflowServer, RayCluster, moto_server, wait_for
 
 from kneesearch.environment import environment
 from kneesearch.storage.opening import open_storage
@@ -88,7 +88,7 @@ class Sweep:
 
     def finish(self):
         """Its predictions, and its MLflow runs by name and status."""
-        assert self.driver.wait(600) == 0, self.log.read_text()
+        assert self.driver.wait(SECONDS_TO_HANG) == 0, self.log.read_text()
         assert self.first_seen.items() <= self.records().items(), "finished work was repeated"
         wait_for(lambda: not self.cluster.processes(WORKER), "the workers to end", 90)
         self.mlflow.wait()

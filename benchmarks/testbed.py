@@ -17,6 +17,8 @@ from kneesearch.tracking.server import listening
 from kneesearch.workers.local_ray import OWN_RAY
 
 BIN = Path(sys.executable).parent
+SECONDS_TO_HANG = 1500
+"""After this long, a command or a wait counts as stuck. A slow and busy machine can need half of it."""
 SILENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
@@ -45,7 +47,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, what, seconds=600):
+def wait_for(condition, what, seconds=SECONDS_TO_HANG):
     """It asks less often if asking is costly, so that what it waits for has the machine."""
     deadline, asked = time.monotonic() + seconds, time.thread_time()
     while not (found := condition()):

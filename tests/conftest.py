@@ -20,10 +20,21 @@ os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", "~/.c
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+ORDER = {"cluster": 0, "machines": 2, "tune": 3, "sweeps": 4}
+"""Of the folders of tests. The others count as 1."""
 
+
+@pytest.hookimpl(tryfirst=True)  # pytest-xdist reads the groups in the same hook.
 def pytest_collection_modifyitems(items):
-    """The files that start clusters go first, so that all of pytest's workers end at about the same time."""
-    items.sort(key=lambda item: item.path.parent.name not in ("cluster", "sweeps", "tune"))
+    """Each file runs on one of pytest's workers, and all tests of clusters share one worker.
+
+    A cluster of several nodes starves any other Ray on a small machine. So the clusters go first, beside the tests
+    that mostly start no Ray.
+    """
+    for item in items:
+        folder = item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(folder if folder == "cluster" else f"{folder}-{item.path.stem}"))
+    items.sort(key=lambda item: ORDER.get(item.path.parent.name, 1))
 
 
 @pytest.fixture

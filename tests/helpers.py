@@ -18,6 +18,7 @@ import pytest
 import torch
 import yaml
 from PIL import Image
+from testbed import SECONDS_TO_HANG
 
 import kneesearch
 from kneesearch import cli, load_spec
@@ -77,7 +78,7 @@ def command(*arguments):
 
 
 def run_cli(*arguments, status=0, **options):
-    done = subprocess.run(command(*arguments), capture_output=True, text=True, timeout=600, **options)
+    done = subprocess.run(command(*arguments), capture_output=True, text=True, timeout=SECONDS_TO_HANG, **options)
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from testbed import BIN, SILENT, kill_tree, wait_for
+from testbed import BIN, SECONDS_TO_HANG, SILENT, kill_tree, wait_for
 
 DISK = "/run/disk"
 """Where each machine sees its own disk: the same path, with other files."""
@@ -64,7 +64,9 @@ class Lab:
     def run(self, *command, status=0, **options):
         """On the laptop. Its output goes to a file, since ssh leaves a process behind that would hold a pipe."""
         with (log := self.folder / "command.log").open("w") as file:
-            ended = self.start(*command, stdin=subprocess.DEVNULL, stdout=file, stderr=file, **options).wait(600)
+            ended = self.start(*command, stdin=subprocess.DEVNULL, stdout=file, stderr=file, **options).wait(
+                SECONDS_TO_HANG
+            )
         assert ended == status, log.read_text()
         return log.read_text()
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from testbed import BIN, SILENT, kill_tree, wait_for
+from testbed import BIN, SECONDS_TO_HANG, SILENT, kill_tree, wait_for
 
 ADDRESSES = {"login": "192.0.2.1", "one": "192.0.2.2", "two": "192.0.2.3"}
 CONFIG = """
@@ -115,7 +115,9 @@ class SlurmLab:
 
     def run(self, *command, host="login", status=0, **variables):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        done = subprocess.run(self.on(host, *command), env=self.environment | variables, timeout=600, **options)
+        done = subprocess.run(
+            self.on(host, *command), env=self.environment | variables, timeout=SECONDS_TO_HANG, **options
+        )
         assert status in (None, done.returncode), done.stdout
         return done.stdout
 

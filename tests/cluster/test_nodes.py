@@ -11,7 +11,7 @@ import faults
 import pandas as pd
 import pytest
 from helpers import QUIET, TINY, call_cli, changed, mlflow_runs, write_spec
-from testbed import MlflowServer, RayCluster, wait_for
+from testbed import SECONDS_TO_HANG, MlflowServer, RayCluster, wait_for
 
 from kneesearch import SweepResult
 from kneesearch.records.status import read_status
@@ -63,7 +63,7 @@ def test_two_workers_on_two_nodes_train_as_one_does_survive_a_death_and_fail_alo
         driver = subprocess.Popen([*IMPATIENT, *arguments], env=cluster.for_driver, stderr=printed)
     wait_for(lambda: "too few nodes" in log.read_text() or driver.poll() is not None, "its complaint")
     cluster.add_node()
-    driver.wait(600)
+    driver.wait(SECONDS_TO_HANG)
     assert all(words in log.read_text() for words in ("too few nodes", "1 slot of 2 workers", "failed: MemoryError"))
     assert "Failed: bad seed 1: MemoryError: out of memory" in call_cli("status", out).stdout
     runs = SweepResult(out).runs

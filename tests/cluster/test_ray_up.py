@@ -17,7 +17,7 @@ OUT = "sweeps/it's $mine"
 SPEC = {
     "data": {"path": "phantoms:60", "image_size": 32},
     "model": {"family": "plugged_in:Model", "meet": True, "weights": "start.bin"},
-    "train": {"epochs": 3, "batch_size": 16},
+    "train": {"epochs": 15, "batch_size": 16},  # So that no run ends while a slow machine starts the other slot.
     "ablation": {"components": ["hidden"]},
     "seeds": [1, 2, 3],
 }

@@ -58,7 +58,7 @@ def log_of(lab, name):
 
 def wait_for_end(lab, job):
     """Returns its state, and how often it was queued again."""
-    wait_for(lambda: lab.job(job) not in ("PENDING", "RUNNING", "COMPLETING") or time.sleep(1), f"job {job}", 600)
+    wait_for(lambda: lab.job(job) not in ("PENDING", "RUNNING", "COMPLETING") or time.sleep(1), f"job {job}")
     return lab.job(job), int(lab.job(job, "RestartCnt"))
 
 
@@ -89,7 +89,7 @@ def test_a_sweep_on_two_nodes_outlasts_its_time_limit_beside_another_job(lab, tm
         time.sleep(1)
         return all((lab.home / mark).exists() for mark in marks)
 
-    wait_for(all_train, "three slots to train", 600)
+    wait_for(all_train, "three slots to train")
     assert re.search(r"running\..*Slots: 2", lab.run("kneesearch", "status", OUT), re.DOTALL)
     assert "another sweep" in lab.run("kneesearch", "sweep", "spec.yaml", "--out", OUT, "--slurm", "", status=2)
     check_ray_is_private(lab, job)

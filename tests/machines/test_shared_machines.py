@@ -15,6 +15,7 @@ import numpy as np
 import psutil
 import pytest
 from helpers import QUIET, TINY, call_cli, changed, command, mlflow_runs, write_spec
+from testbed import SECONDS_TO_HANG
 
 from kneesearch import InputError, SweepError, machine, sweep
 from kneesearch.planning.nodes import check_machine
@@ -116,7 +117,7 @@ def test_a_sweep_runs_with_a_read_only_home_a_long_tmpdir_and_no_file_locks(tmp_
     read_only = ["unshare", "--mount", "sh", "-c", 'mount --bind -o ro "$HOME" "$HOME" && exec "$@"', "-"]
 
     def run(*arguments):
-        options = {"env": variables, "cwd": shared, "capture_output": True, "text": True, "timeout": 600}
+        options = {"env": variables, "cwd": shared, "capture_output": True, "text": True, "timeout": SECONDS_TO_HANG}
         return subprocess.run([*read_only, *arguments], **options)
 
     sqlite = "import sqlite3; sqlite3.connect('probe.db').execute('create table t (a)')"

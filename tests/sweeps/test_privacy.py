@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from helpers import TINY, changed, write_spec
+from testbed import SECONDS_TO_HANG
 
 ISOLATED = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 # Ray is imported before the sweep, and another Ray with another token runs after it.
@@ -28,7 +29,9 @@ def watch(home, *arguments):
         pytest.skip("a network namespace needs Linux, root and iproute2")
     bare = {"HOME": str(home), "PATH": os.environ["PATH"], "XDG_CACHE_HOME": os.environ["XDG_CACHE_HOME"]}
     watcher = [sys.executable, Path(__file__).with_name("watch_network.py")]
-    done = subprocess.run([*ISOLATED, *watcher, *arguments], env=bare, capture_output=True, text=True, timeout=600)
+    done = subprocess.run(
+        [*ISOLATED, *watcher, *arguments], env=bare, capture_output=True, text=True, timeout=SECONDS_TO_HANG
+    )
     return json.loads(done.stdout) | {"said": done.stderr}
 
 
