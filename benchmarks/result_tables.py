@@ -28,49 +28,26 @@ def main_scores(results, title):
     return markdown([title, f"{TITLES[results.metric]} (95% CI)", "accuracy", "macro F1"], rows)
 
 
-def scores(results):
-    rows = [
-        [
-            variant.name,
-            f"{variant.costs['parameters']:,.0f}",
-            f"{variant.chosen[0]['train.lr']:.1e}",
-            number(variant.validation["qwk"]),
-            with_interval(variant.metrics["qwk"], "qwk"),
-            *(number(variant.metrics[name].mean) for name in ("accuracy", "macro_f1")),
-        ]
-        for variant in results.variants
-    ]
-    header = ["variant", "parameters", "tuned rate", "validation kappa", "test kappa (95% CI)", "accuracy", "macro F1"]
-    return markdown(header, rows)
-
-
 def contrasts(results):
+    """The score is that of each contrast's first variant."""
+    scores = {variant.name: number(variant.metrics[results.metric].mean) for variant in results.variants}
     rows = [
         [
-            *pair(contrast),
+            name,
+            scores[name],
+            against,
             *difference(contrast),
-            p_value(contrast.p_adjusted),
             contrast.verdict,
-            p_value(p) + (", significant" if p < results.alpha else ""),
             number(contrast.detectable_gap),
+            p_value(contrast.paired_t_test.p_value),
         ]
         for contrast in results.contrasts
-        for p in [contrast.paired_t_test.p_value]
+        for name, against in [pair(contrast)]
     ]
-    header = [
-        "variant",
-        "against",
-        "difference",
-        "95% CI",
-        "Holm p",
-        "our verdict",
-        "paired t-test p",
-        "detectable gap",
-    ]
-    return markdown(header, rows)
+    header = ["variant", TITLES[results.metric], "against", "difference", "95% CI", "verdict", "detectable gap"]
+    return markdown([*header, "paired t-test p"], rows)
 
 
 if __name__ == "__main__":
     report = load_report(Path(sys.argv[1]))
-    table = scores(report) if getattr(report, "tuning", None) else main_scores(report, "variant")
-    print(table, contrasts(report), sep="\n", end="")
+    print(main_scores(report, "variant"), contrasts(report), sep="\n", end="")

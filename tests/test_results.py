@@ -22,7 +22,6 @@ STORED = {path.stem: load_report(path) for path in DOCS.glob("results/*.json")}
 @pytest.mark.parametrize("name", REPORTS)
 def test_the_tables_are_those_of_the_built_in_specs_first_look(name):
     report = REPORTS[name]
-    assert result_tables.scores(report) in PAGE
     assert result_tables.contrasts(report) in PAGE
     assert (report.look, report.exploratory, report.missing) == (1, [], [])
     then, now = load_spec(report.spec), load_spec(name, report.spec["data"]["path"])
