@@ -22,8 +22,14 @@ GRADE_WORDS = frozenset(word for scale in SCALES for word in scale)
 
 
 def source_name(image: str) -> str:
-    """The path without its suffix, and without the hash that Roboflow gives each copy of a source."""
-    return ROBOFLOW.sub("", image) if ROBOFLOW.search(image) else image.removesuffix(image_suffix(image))
+    """The path without the hash that Roboflow gives each copy of a source, and without its suffixes.
+
+    A converted file often has two, as in `10.jpg.png`.
+    """
+    image = ROBOFLOW.sub("", image)
+    while suffix := image_suffix(image):
+        image = image.removesuffix(suffix)
+    return image
 
 
 def words_of(text: str) -> list[str]:

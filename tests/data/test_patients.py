@@ -102,7 +102,8 @@ def test_the_names_of_the_public_sets_hold_no_patients(real_data):
         [path.relative_to(real_data).as_posix() for path in (real_data / name).glob("*/*")]
         for name in ("osteoporosis", "digital_knee")
     ]
-    for images in [*sets, pd.read_csv(real_data / "osteoporosis_filenames.csv").path]:
+    converted = [f"{image}.png" for image in sets[0]]
+    for images in [*sets, converted, pd.read_csv(real_data / "osteoporosis_filenames.csv").path]:
         table = pd.DataFrame({"image": images}).assign(patient="", dicom_patient="", error="", split="")
         assert set(patients(table.assign(given_label=table.image.str.split("/").str[1]))) == {""}
 
