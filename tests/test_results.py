@@ -43,6 +43,12 @@ def test_the_other_sweeps_are_of_the_built_in_specs(name):
     assert then.model_dump(exclude={"resources"}) == now.model_dump(exclude={"resources"})
 
 
+def test_the_pretrained_models_scores_are_the_reports():
+    home, away = (STORED[f"{name}-efficientnet"].variants[0].metrics for name in ("kl", "digital-knee"))
+    assert f"{home['qwk'].mean:.3f} on the KL test set, and {away['qwk'].mean:.3f} on the Digital Knee set" in PAGE
+    assert f"with a macro F1 of {away['macro_f1'].mean:.3f}." in PAGE
+
+
 def test_the_warnings_counts_are_the_reports():
     away, home = (STORED[name].unlike_training.values() for name in ("digital-knee-across-sites", "kl-test-warning"))
     assert "marks {} of the 802 images without the steps, and {} with them".format(*away) in PAGE
