@@ -1,7 +1,7 @@
 """A copy of a data set in which kneesearch sees no copies, to measure how far a split by image inflates a score.
 
     python benchmarks/split_by_image.py DATA OUT
-    kneesearch sweep SPEC --data OUT/images --set data.corrections=OUT/no-copies.csv --set data.patients_in_names=false
+    kneesearch sweep SPEC --data OUT/images --set data.corrections=OUT/no-copies.csv
 
 Identical images always stay in one split. So each image here gets its number written into two corner pixels.
 """

@@ -49,6 +49,12 @@ def test_the_pretrained_models_scores_are_the_reports():
     assert f"with a macro F1 of {away['macro_f1'].mean:.3f}." in PAGE
 
 
+def test_the_score_of_the_split_by_image_is_the_reports():
+    report = STORED["osteoporosis-by-image"]
+    assert f"all {report.test_images} files" in PAGE
+    assert "of {mean:.3f} ({ci_low:.3f} to {ci_high:.3f}).".format(**dict(report.variants[0].metrics["auc"])) in PAGE
+
+
 def test_the_warnings_counts_are_the_reports():
     away, home = (STORED[name].unlike_training.values() for name in ("digital-knee-across-sites", "kl-test-warning"))
     assert "marks {} of the 802 images without the steps, and {} with them".format(*away) in PAGE
