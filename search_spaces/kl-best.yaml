@@ -2,7 +2,7 @@
 #   kneesearch sweep kl-best --data PATH
 # Cost: about an hour on one core, on the KL set, and less on more cores. docs/models.md has its scores.
 data: {image_size: 224}
-model: {family: timm, name: tf_efficientnet_b0.ns_jft_in1k, pretrained: true, dropout: 0.3, arguments: {drop_path_rate: 0.1}}
+model: {family: timm, name: efficientnet_b0.ra_in1k, pretrained: true, dropout: 0.3, arguments: {drop_path_rate: 0.1}}
 preprocess: {joint_crop: true}
 train:
   epochs: 9
