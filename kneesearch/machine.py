@@ -18,6 +18,8 @@ CGROUPS = Path("/sys/fs/cgroup")
 # glibc gives large blocks back to the system at once, and then pays a page fault for each 4 kB of the next
 # batch's activations. With these settings, read when a process starts, it keeps them.
 ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40), "MALLOC_ARENA_MAX": "1"}
+TRIES_TO_START = 3
+"""Ray gives its processes a fixed time to start. On a busy node, or from a shared disk, they can miss it."""
 OBJECT_STORE = 200_000_000
 """The bytes of a node's memory that Ray keeps for objects. Images do not pass through it."""
 

@@ -12,14 +12,13 @@ from contextlib import contextmanager, nullcontext
 
 from kneesearch.environment import environment
 from kneesearch.errors import SweepError, first_line
-from kneesearch.machine import OBJECT_STORE, machine_name, slurm_nodes
+from kneesearch.machine import OBJECT_STORE, TRIES_TO_START, machine_name, slurm_nodes
 from kneesearch.planning.nodes import gpus_for, on_a_cluster, ray_is_running, this_machine
 from kneesearch.spec.schema import Resources
 from kneesearch.workers.private_names import private_ray
 from kneesearch.workers.ray_folder import ray_folder
 from kneesearch.workers.slurm_nodes import other_nodes, own_address
 
-TRIES_TO_START = 3
 OWN_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
@@ -44,7 +43,6 @@ def connect(**options: object) -> None:
 
 
 def start(**options: object) -> None:
-    """Ray gives its processes a fixed 30 s to start. From a shared disk, they may need more the first time."""
     for tries in range(1, TRIES_TO_START + 1):
         try:
             return connect(address="local", include_dashboard=False, **options)

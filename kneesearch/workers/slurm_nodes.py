@@ -18,15 +18,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from kneesearch.errors import InputError, SweepError
-from kneesearch.machine import OBJECT_STORE, cores, machine_name, memory, slurm_nodes
+from kneesearch.machine import OBJECT_STORE, TRIES_TO_START, cores, machine_name, memory, slurm_nodes
 from kneesearch.training.gpus import VISIBLE, find_gpus
 from kneesearch.workers.ray_folder import ray_folder
 from kneesearch.workers.slurm_commands import slurm
 
 SECONDS_TO_JOIN = 600
 SECONDS_TO_LEAVE = 20
-STARTS_ON_A_NODE = 3
-"""Ray gives its processes a fixed time to start. On a busy node, or from a shared disk, they can miss it."""
 STEP = ("--nodes=1", "--ntasks=1", "--overlap", "--whole", "--cpu-bind=none", "--export=ALL", "--mpi=none", "--quiet")
 NOT_FOR_A_STEP = (VISIBLE, "SLURM_GPUS", "SLURM_CPUS_PER_", "SLURM_NTASKS_PER_", "SLURM_TRES_PER_")
 """These variables describe the first node, or how the job was asked for."""
@@ -107,7 +105,7 @@ def other_nodes(address: str) -> Iterator[None]:
 
 def run_until_input_ends(command: list[str], variables: dict[str, str]) -> None:
     """If this node's Ray ends before that, it is started again."""
-    for starts in range(1, STARTS_ON_A_NODE + 1):
+    for starts in range(1, TRIES_TO_START + 1):
         with (
             tempfile.TemporaryFile("w+") as log,
             subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as node,
@@ -118,7 +116,7 @@ def run_until_input_ends(command: list[str], variables: dict[str, str]) -> None:
                         return
             finally:
                 node.terminate()
-            if starts == STARTS_ON_A_NODE:
+            if starts == TRIES_TO_START:
                 log.seek(0)
                 raise SweepError(f"Ray has ended on this node. Its last words were:\n{log.read()[-2000:]}")
 

@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from kneesearch import SweepError
-from kneesearch.workers.slurm_nodes import STARTS_ON_A_NODE, run_until_input_ends
+from kneesearch.machine import TRIES_TO_START
+from kneesearch.workers.slurm_nodes import run_until_input_ends
 
 
 def run_node(failures, folder, monkeypatch):
@@ -21,10 +22,10 @@ def run_node(failures, folder, monkeypatch):
 
 
 def test_a_failed_start_is_tried_again(tmp_path, monkeypatch):
-    run_node(STARTS_ON_A_NODE - 1, tmp_path, monkeypatch)
+    run_node(TRIES_TO_START - 1, tmp_path, monkeypatch)
     assert (tmp_path / "ran").exists()
 
 
 def test_the_last_failure_ends_in_a_message(tmp_path, monkeypatch):
     with pytest.raises(SweepError, match="last words were:\ntoo slow"):
-        run_node(STARTS_ON_A_NODE, tmp_path, monkeypatch)
+        run_node(TRIES_TO_START, tmp_path, monkeypatch)
