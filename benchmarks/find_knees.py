@@ -18,7 +18,7 @@ from processes import at_least, check
 
 from kneesearch.data import read_image
 from kneesearch.data.images import pixel_digest
-from kneesearch.data.knees import crop_knee, find_knees, is_cropped
+from kneesearch.data.knees import crop_knee, find_knees, find_stretch, is_cropped
 from kneesearch.data.sightings import sight
 
 DETECTOR = Path(__file__).parents[1] / "detector"
@@ -78,6 +78,27 @@ def films(data, crops):
     ]
 
 
+def stretched_films(data, crops):
+    """Each held-out film as it is, flattened and drawn out. An error is the stretch that its crop keeps."""
+    errors, seconds = {1: [], 0.6: [], 1.5: []}, []
+    for name in sorted(name for name in HELD_OUT if name.startswith("osteoporosis/")):
+        film = read_image(data / name)
+        for stretch, own in errors.items():
+            image = cv2.resize(film, None, fx=1, fy=stretch)
+            knees, start = find_knees(image), time.process_time()
+            left = stretch / find_stretch(image, knees[0]) if knees else np.inf
+            seconds.append(time.process_time() - start)
+            own.append(max(left, 1 / left))
+    print(f"CPU seconds for the stretch of a knee: median {np.median(seconds):.3f}")
+    return [
+        at_least("% of held-out films that keep their shape", percent(np.equal(errors.pop(1), 1)), 95),
+        *(
+            at_least(f"% within 15% of their shape after a stretch of {stretch}", percent(np.less(own, 1.15)), 90)
+            for stretch, own in errors.items()
+        ),
+    ]
+
+
 def cached_films(data, crops):
     """As the audit looks for knees. The first time includes decoding."""
     films = {path: pixel_digest(read_image(path)) for path in sorted((data / "osteoporosis").glob("*/*"))}
@@ -127,7 +148,7 @@ def kl_crops(data, crops):
 if __name__ == "__main__":
     cv2.setNumThreads(1)
     met = []
-    for part in (films, cached_films, wide_crops, kl_crops):
+    for part in (films, stretched_films, cached_films, wide_crops, kl_crops):
         met += part(Path(sys.argv[1]), crops := [])
         if crops and len(sys.argv) > 2:
             write_sheets(Path(sys.argv[2]), part.__name__, crops)

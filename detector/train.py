@@ -82,13 +82,12 @@ def train(scenes: Scenes, steps: int) -> Detector:
     return model.eval()
 
 
-def export(model: Detector, path: Path) -> None:
-    free = torch.export.Dim.DYNAMIC
+def export(model: nn.Module, shape: tuple[int, int], free_axes: list[int], path: Path) -> None:
     program = torch.onnx.export(
         model.to(memory_format=torch.contiguous_format),
-        (torch.zeros(2, 1, SIDE, SIDE),),
+        (torch.zeros(2, 1, *shape),),
         input_names=["contrast"],
-        dynamic_shapes=({0: free, 2: free, 3: free},),
+        dynamic_shapes=(dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC),),
         opset_version=18,
         verbose=False,
     )
@@ -109,7 +108,7 @@ def main() -> None:
     cv2.setNumThreads(1)
     rng = np.random.default_rng(0)
     scenes = Scenes(sources.load(arguments.data, rng), [clutter.draw(rng) for _ in range(3000)], seed=0)
-    export(train(scenes, arguments.steps), arguments.out)
+    export(train(scenes, arguments.steps), (SIDE, SIDE), [0, 2, 3], arguments.out)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ preprocess: {joint_crop: true}
 train: {epochs: 10, lr: 3e-3, weight_decay: 0.05, clip_norm: 2, loss: ordinal, weight_averaging: true, flip_averaging: true}
 ablation:
   variants:
-    original images: {standard_tone: false, standard_sharpness: false, tone: false, sharpness: false}
+    original images: {standard_proportions: false, standard_tone: false, standard_sharpness: false, tone: false, sharpness: false}
     standardised images: {}
 seeds: [42, 123, 456]
 report: {metric: qwk, margin: 0.01, hypothesis: non_inferiority, endpoints: [2]}

@@ -11,6 +11,7 @@ model:
   feedforward: 128
   recurrent_units: 32
   dropout: 0.2
+preprocess: {standard_proportions: false} # These films have their original shape. Remove this line for resized films.
 train: {epochs: 20, batch_size: 16, lr: 2e-3, weight_decay: 0.05, clip_norm: 2, select: auc, weight_averaging: true, flip_averaging: true}
 ablation:
   design: ladder

@@ -3,7 +3,7 @@
 # Cost: 30 runs of 120 epochs at 224 px, and four downloads of pretrained weights. It needs a GPU.
 data: {image_size: 224, split: [0.7, 0.1, 0.2]}
 model: {family: se_transformer}
-preprocess: {standard_tone: false, standard_sharpness: false}
+preprocess: {standard_proportions: false, standard_tone: false, standard_sharpness: false}
 augment: {rotation: true, flip: true, scale: false, translation: false, tone: false, sharpness: false}
 train: {epochs: 120, batch_size: 32, optimizer: adam, lr: 1e-3, weight_decay: 1e-3, schedule: constant, warmup: 0}
 ablation:

@@ -3,7 +3,7 @@
 # Cost: 35 runs of 200 epochs at 224 px, and five downloads of pretrained weights. It needs a GPU.
 data: {image_size: 224, split: [0.6, 0.1, 0.3]}
 model: {family: swin_o_nets, pretrained: true}
-preprocess: {denoise: true, equalize: true, standard_tone: false, standard_sharpness: false}
+preprocess: {denoise: true, equalize: true, standard_proportions: false, standard_tone: false, standard_sharpness: false}
 augment: {tone: false, sharpness: false}
 train: {epochs: 200, batch_size: 32, optimizer: adam, lr: 1e-5, weight_decay: 0, schedule: constant, warmup: 0}
 ablation:

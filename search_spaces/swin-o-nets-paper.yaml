@@ -4,7 +4,7 @@
 # Cost: 25 runs from 20 trainings of 200 epochs at 224 px. It needs a GPU; --dry-run estimates the time on yours.
 data: {image_size: 224, split: [0.6, 0.1, 0.3]}
 model: {family: swin_o_nets, attention: replace}
-preprocess: {denoise: true, equalize: true, standard_tone: false, standard_sharpness: false}
+preprocess: {denoise: true, equalize: true, standard_proportions: false, standard_tone: false, standard_sharpness: false}
 augment: {tone: false, sharpness: false}
 train: {epochs: 200, batch_size: 32, optimizer: adam, lr: 1e-5, weight_decay: 0, schedule: constant, warmup: 0}
 ablation:

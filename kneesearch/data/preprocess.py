@@ -22,24 +22,27 @@ def middle_rows(height: int) -> slice:
     return slice(height // 4, height - height // 4)
 
 
-def fitted_shape(shape: tuple[int, ...], size: int, steps: Preprocess) -> tuple[int, int]:
-    """The height and width to which a picture is resized, before it is padded to the `input_shape`."""
+def fitted_shape(shape: tuple[int, ...], size: int, steps: Preprocess, region: Region) -> tuple[int, int]:
+    """The height and width to which a picture is resized, before it is padded to the `input_shape`.
+
+    A knee's crop fills that shape. Padding would turn its rounding into a black line.
+    """
     box = np.array(input_shape(size, steps))
-    fitted = np.array(shape) * (box / shape).min() if steps.letterbox else box
+    fitted = np.array(shape) * (box / shape).min() if steps.letterbox and not region.is_cropped(steps) else box
     height, width = np.maximum(1, fitted.round()).astype(int)
     return height, width
 
 
-def onto_image(values: np.ndarray, shape: tuple[int, ...], steps: Preprocess, region: Region) -> np.ndarray:
+def onto_image(values: np.ndarray, image: np.ndarray, steps: Preprocess, region: Region) -> np.ndarray:
     """Values for the pixels of a prepared picture, moved back to their places in its image. Elsewhere they are 0."""
-    left, top, width, height = region.window(shape, steps)
+    left, top, width, height = region.window(image.shape, steps, region.stretch(image, steps))
     if steps.joint_crop:
         rows = middle_rows(height)
         top, height = top + rows.start, rows.stop - rows.start
-    down, across = fitted_shape((height, width), values.shape[1], steps)
+    down, across = fitted_shape((height, width), values.shape[1], steps, region)
     values = values[(len(values) - down) // 2 :, (values.shape[1] - across) // 2 :][:down, :across]
     values = cv2.resize(values[:, ::-1] if region.is_mirrored(steps) else values, (width, height))
-    return cv2.warpAffine(values, np.array([[1.0, 0, left], [0, 1, top]]), (shape[1], shape[0]))
+    return cv2.warpAffine(values, np.array([[1.0, 0, left], [0, 1, top]]), image.shape[::-1])
 
 
 def prepare(
@@ -54,7 +57,7 @@ def prepare(
         image = np.where(cv2.absdiff(image, median) > NOISE_LEVELS, median, image)
     if steps.joint_crop:
         image = image[middle_rows(len(image))]
-    height, width = fitted_shape(image.shape, size, steps)
+    height, width = fitted_shape(image.shape, size, steps, region)
     shrinks = height <= len(image)
     image = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
     if steps.standard_tone or steps.standard_sharpness:

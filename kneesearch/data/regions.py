@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kneesearch.data.knees import Knee, crop_box, crop_knee
+from kneesearch.data.knees import Knee, crop_box, crop_knee, find_stretch
+from kneesearch.data.knees.cropping import stretched_rows
 from kneesearch.spec.settings import Preprocess
 
 
@@ -37,17 +38,25 @@ class Region:
         """What tells it from the film's other knees. It is empty if there are none."""
         return (self.side or str(self.place)) if self.others else ""
 
+    def is_cropped(self, steps: Preprocess) -> bool:
+        return steps.crop_knee and self.knee is not None
+
     def is_mirrored(self, steps: Preprocess) -> bool:
         return steps.mirror_left and self.side == "left"
 
-    def window(self, shape: tuple[int, ...], steps: Preprocess) -> Window:
+    def stretch(self, image: np.ndarray, steps: Preprocess) -> float:
+        """The stretch that its crop undoes."""
+        return find_stretch(image, self.knee) if self.knee and steps.crop_knee and steps.standard_proportions else 1.0
+
+    def window(self, shape: tuple[int, ...], steps: Preprocess, stretch: float = 1.0) -> Window:
         """Without `crop_knee`, a film of several knees is cut halfway between them."""
         height, width = shape
         if self.knee is None:
             return Window(0, 0, width, height)
         if steps.crop_knee:
             left, top, side = crop_box(self.knee, steps.field_of_view)
-            return Window(left, top, side, side)
+            top, rows = stretched_rows(top, side, self.knee, stretch)
+            return Window(left, top, side, rows)
         cuts = [round((self.knee.x + other.x) / 2) for other in self.others]
         left = max((cut for cut in cuts if cut < self.knee.x), default=0)
         right = min((cut for cut in cuts if cut > self.knee.x), default=width)
@@ -55,12 +64,13 @@ class Region:
 
     def cut(self, image: np.ndarray, steps: Preprocess, fill: int = 0) -> np.ndarray:
         """Its window of the image, at full resolution. `fill` covers hidden knees and what lies beyond the image."""
+        stretch = self.stretch(image, steps)
         if self.knee and steps.hide_knee:
             image = image.copy()
             for left, top, side in map(crop_box, (self.knee, *self.others)):
                 image[max(0, top) : top + side, max(0, left) : left + side] = fill
         if self.knee and steps.crop_knee:
-            image = crop_knee(image, self.knee, steps.field_of_view, fill=fill)
+            image = crop_knee(image, self.knee, steps.field_of_view, fill=fill, stretch=stretch)
         else:
             window = self.window(image.shape, steps)
             image = image[:, window.left : window.left + window.width]

@@ -87,6 +87,9 @@ TERMS = {
         {1: "a crop in which the joint spans 78% of the width"},
         ("preprocess.crop_knee", True),
     ),
+    "preprocess.standard_proportions": Term(
+        "the standard proportions", "correction of the aspect ratio, as a network estimated it from the knee's shape"
+    ),
     "preprocess.mirror_left": Term("the mirroring of left knees", "mirroring of left knees"),
     "preprocess.hide_knee": Term("the hiding of the knee", "covering of each knee with a black square"),
     "preprocess.joint_crop": Term("the joint crop", "cropping to the middle half of the rows"),

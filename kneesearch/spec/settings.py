@@ -25,6 +25,8 @@ class Preprocess(Section):
     """Crop whole films to the joint. Images that are crops already stay as they are."""
     field_of_view: Annotated[float, Field(ge=0.25, le=4)] = 1.0
     """The width of that crop. 1 frames the knee as the KL set does, and 2 shows the shafts too."""
+    standard_proportions: bool = True
+    """Where a film was resized to another shape, give the knee in that crop its natural proportions again."""
     mirror_left: bool = False
     """Mirror left knees, so that they look like right knees."""
     hide_knee: bool = False
@@ -97,7 +99,7 @@ class Train(Section):
 
 
 STEPS_ACROSS_SITES = {
-    "preprocess": ("standard_tone", "standard_sharpness"),
+    "preprocess": ("standard_proportions", "standard_tone", "standard_sharpness"),
     "augment": ("tone", "sharpness"),
 }
 """These are on by default. kneesearch 0.1.0 did not have them, so they are off in all that it has stored."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from kneesearch.data.images import MAX_PIXELS, as_radiograph
@@ -15,6 +16,7 @@ JOINT_SHARE = 0.78
 JOINT_LEVEL = 0.555
 """And it lies this share of the side below the top."""
 MOST_SCALE_ERROR = 1.2
+MOST_STRETCH = 2.0
 MAX_CROP_PIXELS = 4 * MAX_PIXELS
 PLAIN_LEVELS = 8
 """A margin whose grey levels differ by no more than this shows nothing."""
@@ -48,7 +50,14 @@ def crop_box(knee: Knee, field_of_view: float = 1.0) -> Box:
     return Box(round(knee.x - side / 2), round(knee.y - JOINT_LEVEL * side), max(1, round(side)))
 
 
-def crop_knee(image: np.ndarray, knee: Knee, field_of_view: float = 1.0, *, fill: int = 0) -> np.ndarray:
+def stretched_rows(top: int, rows: int, knee: Knee, stretch: float) -> tuple[int, int]:
+    """The top and the number of these rows in an image that is stretched about the joint."""
+    return round(knee.y + (top - knee.y) * stretch), max(1, round(rows * stretch))
+
+
+def crop_knee(
+    image: np.ndarray, knee: Knee, field_of_view: float = 1.0, *, fill: int = 0, stretch: float = 1.0
+) -> np.ndarray:
     """A square around a knee, with the image's own pixels. The joint takes the same share of every such square.
 
     Args:
@@ -56,6 +65,7 @@ def crop_knee(image: np.ndarray, knee: Knee, field_of_view: float = 1.0, *, fill
         knee: From `find_knees`, or your own.
         field_of_view: 1 frames the knee as the KL set does. 2 is twice as wide and high, and shows the shafts.
         fill: The grey level of what lies beyond the image. Give 255 for a negative.
+        stretch: From `find_stretch`. A part that is so many times as high as wide is cut, and resized to the square.
 
     Example:
         >>> crops = [crop_knee(image, knee, field_of_view=2) for knee in find_knees(image)]
@@ -67,10 +77,13 @@ def crop_knee(image: np.ndarray, knee: Knee, field_of_view: float = 1.0, *, fill
     height, width = image.shape
     if not (0 <= knee.x <= width and 0 <= knee.y <= height):
         raise InputError(f"the knee at x {knee.x:g}, y {knee.y:g} lies outside the image of {width} x {height} pixels")
-    shown = image[max(0, top) : top + side, max(0, left) : left + side]
-    crop = np.full((side, side), fill, np.uint8)
+    if not 1 / MOST_STRETCH <= stretch <= MOST_STRETCH:
+        raise InputError(f"the stretch must be from {1 / MOST_STRETCH:g} to {MOST_STRETCH:g}, not {stretch}")
+    top, rows = stretched_rows(top, side, knee, stretch)
+    shown = image[max(0, top) : top + rows, max(0, left) : left + side]
+    crop = np.full((rows, side), fill, np.uint8)
     crop[max(0, -top) :, max(0, -left) :][: shown.shape[0], : shown.shape[1]] = shown
-    return crop
+    return cv2.resize(crop, (side, side))
 
 
 def is_square(shape: tuple[int, ...]) -> bool:

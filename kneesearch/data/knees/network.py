@@ -35,14 +35,14 @@ def local_contrast(picture: np.ndarray) -> np.ndarray:
 
 
 @cache
-def session() -> "onnxruntime.InferenceSession":
+def session(weights: Path = WEIGHTS) -> "onnxruntime.InferenceSession":
     """One session serves all threads, and works in the thread that calls it."""
     with IMPORTING, environment(QUIET_ONNX):
         import onnxruntime  # Memory that a process which only trains need not pay.
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(WEIGHTS.read_bytes(), options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(weights.read_bytes(), options, providers=["CPUExecutionProvider"])
 
 
 def propose(contrasts: np.ndarray) -> np.ndarray:
