@@ -17,12 +17,12 @@ from kneesearch.data.scan import batches
 from kneesearch.errors import InputError, suggest
 from kneesearch.models import Classifier
 from kneesearch.stats.severity import label_key
-from kneesearch.stats.unlike_sets import is_unlike_set
 from kneesearch.storage.files import atomic
 from kneesearch.storage.ownership import check_replaceable, marked_with
 from kneesearch.trained.applying import NewImages
 from kneesearch.trained.locating import Located
 from kneesearch.trained.model import BATCH, Model
+from kneesearch.trained.screening import warnings_for
 from kneesearch.training.batches import to_scoring_input
 from kneesearch.training.explain import PICTURE_WIDTH, grad_cam, picture
 
@@ -64,12 +64,10 @@ class Overlay:
     unlike: np.ndarray
     """For each knee, whether it is unlike the training images."""
 
-    def path(self, out: Path, whole_film: bool, in_unlike_set: bool) -> Path:
+    def path(self, out: Path, whole_film: bool, warnings: Iterator[str]) -> Path:
+        """It takes one of the `warnings` for each knee."""
         *folders, name = (part for part in Path(self.image).parts if part not in (Path(self.image).anchor, ".."))
-        endings = [
-            f"{answer}.{UNLIKE_MARK}" if unlike or in_unlike_set else answer
-            for answer, unlike in zip(self.answers, self.unlike, strict=True)
-        ]
+        endings = [f"{answer}.{UNLIKE_MARK}" if next(warnings) else answer for answer in self.answers]
         return out.joinpath(*folders, ".".join([name, *endings, "film.jpg" if whole_film else "jpg"]))
 
 
@@ -111,9 +109,8 @@ def explain_files(model: Model, images: NewImages, label: str | None, whole_film
             for batch in batches(images, BATCH)
             for overlay, content in overlays_of(model, batch, wanted, whole_film)
         ]
-        unlike = [bool(knee) for overlay, _ in sized for knee in overlay.unlike]
-        in_unlike_set = is_unlike_set(sum(unlike), len(unlike))
-        paths = [overlay.path(out, whole_film, in_unlike_set) for overlay, _ in sized]
+        warnings = iter(warnings_for(np.array([knee for overlay, _ in sized for knee in overlay.unlike], bool)))
+        paths = [overlay.path(out, whole_film, warnings) for overlay, _ in sized]
         check_replaceable(paths, marked_with(OVERLAY_MARK))
         waiting.seek(0)
         for path, (_, size) in zip(paths, sized, strict=True):
