@@ -1,6 +1,6 @@
-# The SE-Transformer paper's ladder on Kellgren-Lawrence grades, tuned and narrowed for a CPU, beside a pretrained ResNet.
+# The SE-Transformer paper's ladder on Kellgren-Lawrence grades, tuned and narrowed for a CPU.
 #   kneesearch sweep kl-se-ladder --data PATH
-# Cost: 150 epochs for each variant, or an estimated 45 minutes on two cores with bfloat16, on the KL set.
+# Cost: 44 epochs for each variant, or about an hour on two slow cores, on the KL set.
 # docs/results.md has its results.
 data: {image_size: 64}
 model:
@@ -12,16 +12,14 @@ model:
   recurrent_units: 32
   dropout: 0.2
 preprocess: {joint_crop: true}
-train: {epochs: 18, lr: 3e-3, weight_decay: 0.05, clip_norm: 2, loss: ordinal, weight_averaging: true, flip_averaging: true}
+train: {epochs: 9, lr: 3e-3, weight_decay: 0.05, clip_norm: 2, loss: ordinal, weight_averaging: true, flip_averaging: true}
 ablation:
   design: ladder
   components: [se, transformer, bilstm, bigru]
-  baselines:
-    resnet18: {model: {family: timm, name: resnet18.tv_in1k, pretrained: true}, train.epochs: 6}
 tune:
-  trials_per_variant: 5
-  min_epochs: 3
+  trials_per_variant: 3
+  min_epochs: 1
   space:
     train.lr: {log_uniform: [5e-4, 1e-2]}
-seeds: [42, 123, 456, 789, 1011]
+seeds: [42, 123, 456, 789]
 report: {metric: qwk, margin: 0.02, endpoints: [2]}

@@ -16,6 +16,7 @@ from kneesearch.report.tuning_figures import tuning_history, tuning_settings
 DOCS = Path(__file__).parents[1] / "docs"
 PAGE = (DOCS / "results.md").read_text()
 REPORTS = {name: load_report(DOCS / f"results/{name}.json") for name in ("kl-se-ladder", "kl-swin-ladder")}
+RELEASED = load_report(Path(__file__).parent / "report/report-of-0.1.0.json")
 STORED = {path.stem: load_report(path) for path in DOCS.glob("results/*.json")}
 
 
@@ -39,7 +40,9 @@ def test_the_other_tables_are_those_of_a_first_look(name, title):
 
 @pytest.mark.parametrize("name", ["kl-across-sites", "osteoporosis-ladder"])
 def test_the_other_sweeps_are_of_the_built_in_specs(name):
-    then, now = load_spec(STORED[name].spec), load_spec(name, STORED[name].spec["data"]["path"])
+    stored = STORED[name].spec
+    then = load_spec(stored | {"preprocess": {"standard_proportions": False} | stored["preprocess"]})
+    now = load_spec(name, stored["data"]["path"])
     assert then.model_dump(exclude={"resources"}) == now.model_dump(exclude={"resources"})
 
 
@@ -88,6 +91,5 @@ def test_one_tuned_number_is_plotted_by_its_value_and_has_no_plot_of_importance(
 
 
 def test_only_widely_spread_costs_get_a_logarithmic_axis():
-    report = REPORTS["kl-se-ladder"]
-    figure = cost_against_score(report, Highlights(report)).figure
+    figure = cost_against_score(RELEASED, Highlights(RELEASED)).figure
     assert [axes.get_xscale() for axes in figure.axes] == ["log", "log", "linear"]

@@ -21,7 +21,7 @@ from kneesearch.stats.results import analyse
 from kneesearch.tracking.description import Description
 from kneesearch.tracking.reading import Logged
 
-STORED = json.loads((Path(__file__).parents[2] / "docs/results/kl-se-ladder.json").read_text())
+STORED = json.loads(Path(__file__).with_name("report-of-0.1.0.json").read_text())
 TABLE = predictions_table({"base": 2.0, "half": 1.0}, seeds=3)
 EPOCH = {"train_loss": 1.0, "val_loss": 1.0, "val_qwk": 0.5}
 PER_SEED = STORED["tuning"] | {"per_seed": True}
