@@ -33,9 +33,10 @@ def test_the_tables_are_those_of_the_built_in_specs_first_look(name):
     ("name", "title"),
     [("digital-knee-across-sites", "Digital Knee set"), ("osteoporosis-ladder", "osteoporosis films")],
 )
-def test_the_other_tables_are_those_of_a_first_look(name, title):
+def test_the_other_tables_are_the_reports(name, title):
     assert result_tables.main_scores(STORED[name], title) in PAGE
-    assert STORED[name].exploratory == []
+    (section,) = (part for part in PAGE.split("\n## ") if f"| {title} |" in part)
+    assert bool(STORED[name].exploratory) == ("The verdicts are exploratory" in section)
 
 
 @pytest.mark.parametrize("name", ["kl-across-sites", "osteoporosis-ladder"])
