@@ -88,7 +88,9 @@ TERMS = {
         ("preprocess.crop_knee", True),
     ),
     "preprocess.standard_proportions": Term(
-        "the standard proportions", "correction of the aspect ratio, as a network estimated it from the knee's shape"
+        "the standard proportions",
+        "correction of the aspect ratio, as a network estimated it from the knee's shape",
+        {False: "no correction of stretched knees"},
     ),
     "preprocess.mirror_left": Term("the mirroring of left knees", "mirroring of left knees"),
     "preprocess.hide_knee": Term("the hiding of the knee", "covering of each knee with a black square"),

@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 from kneesearch import InputError, load_spec
 from kneesearch.data import crop_knee, framing, read_image
 from kneesearch.data.audit import audit
+from kneesearch.data.knees import find_stretch
 from kneesearch.data.preprocess import onto_image, prepare
 from kneesearch.planning.preparing import prepare as prepare_plan
 from kneesearch.spec.data import Data
@@ -63,7 +64,8 @@ def test_each_knee_of_a_film_has_its_own_grade_and_picture(study):
         name, side = row.image.split("#")
         (region,) = row.regions
         assert (row.label, place_of(region)) == (str(grade(int(name[1:-4]), side)), side)
-        crop = crop_knee(read_image(study / name), region.knee)
+        image = read_image(study / name)
+        crop = crop_knee(image, region.knee, stretch=find_stretch(image, region.knee))
         np.testing.assert_array_equal(shown[row.image][0], prepare(crop, 32, Preprocess()))
 
 
