@@ -12,12 +12,11 @@ from kneesearch.words import counted, listed, sentences
 
 
 def idle_steps(report: SweepReport) -> tuple[str, ...]:
-    """The keys that are on by default, but do nothing to images that are not cropped."""
+    """The keys that are on by default, but do nothing to images that are crops already."""
     steps, usual = report.spec["preprocess"], Preprocess()
-    if "cropped" in report.audit and steps.get("crop_knee", True):
-        return ()
-    idle = ["standard_proportions"] + ([] if "cropped" in report.audit else ["crop_knee", "field_of_view"])
-    return tuple(f"preprocess.{key}" for key in idle if steps.get(key) == getattr(usual, key))
+    keys = "crop_knee", "field_of_view", "standard_proportions"
+    unchanged = [key for key in keys if steps.get(key) == getattr(usual, key)]
+    return () if "cropped" in report.audit else tuple(f"preprocess.{key}" for key in unchanged)
 
 
 def found_knees(audit: dict[str, Any]) -> str:

@@ -91,6 +91,7 @@ TERMS = {
         "the standard proportions",
         "correction of the aspect ratio, as a network estimated it from the knee's shape",
         {False: "no correction of stretched knees"},
+        ("preprocess.crop_knee", True),
     ),
     "preprocess.mirror_left": Term("the mirroring of left knees", "mirroring of left knees"),
     "preprocess.hide_knee": Term("the hiding of the knee", "covering of each knee with a black square"),
