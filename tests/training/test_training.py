@@ -27,7 +27,7 @@ from kneesearch.training.predict import probabilities
 from kneesearch.training.task import Task
 
 CPU = torch.device("cpu")
-OF_FILMS = ("crop_knee", "mirror_left", "hide_knee")
+OF_FILMS = ("crop_knee", "standard_proportions", "mirror_left", "hide_knee")
 
 
 def small(model=SMALL_SE, **train):
@@ -68,6 +68,7 @@ def test_each_pipeline_component_changes_the_predictions(request, tmp_path, comp
 @pytest.fixture(scope="module")
 def films(tmp_path_factory):
     images = {f"{i % 3}/{i}.png": phantom_films.film((i, i % 3), (100 + i, i % 3)) for i in range(24)}
+    images |= {name: image.resize((380, 180)) for name, image in list(images.items())[::4]}
     return phantom_films.dataset(write_images(tmp_path_factory.mktemp("films"), images))
 
 
