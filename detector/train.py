@@ -97,15 +97,20 @@ def export(model: nn.Module, shape: tuple[int, int], free_axes: list[int], path:
     onnx.save(written, path)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def start(description: str, steps: int, out: Path) -> argparse.Namespace:
+    """Read the command line, which has these defaults, and make the training repeatable."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--steps", type=int, default=24000)
-    parser.add_argument("--out", type=Path, default=WEIGHTS)
-    arguments = parser.parse_args()
+    parser.add_argument("--steps", type=int, default=steps)
+    parser.add_argument("--out", type=Path, default=out)
     torch.manual_seed(0)
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = start(__doc__, 24000, WEIGHTS)
     rng = np.random.default_rng(0)
     scenes = Scenes(sources.load(arguments.data, rng), [clutter.draw(rng) for _ in range(3000)], seed=0)
     export(train(scenes, arguments.steps), (SIDE, SIDE), [0, 2, 3], arguments.out)

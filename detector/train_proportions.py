@@ -6,25 +6,23 @@ It learns from knees of natural shape that are stretched at random. The Digital 
 unknown amounts, so it never sees them.
 """
 
-import argparse
 import math
 import random
 import time
-from pathlib import Path
 
 import cv2
 import numpy as np
 import sources
 import torch
+from scenes import LEVELS
 from torch import nn
-from train import BATCH, block, export
+from train import BATCH, block, export, start
 
 from kneesearch.data.knees import Knee
 from kneesearch.data.knees.cropping import MOST_STRETCH
 from kneesearch.data.knees.proportions import HEIGHT, JOINT_WIDTH, WEIGHTS, WIDTH, view
 
 SHARES = {"kl": 0.65, "osteoporosis": 0.32, "phantoms": 0.03}
-GREY_LEVELS = np.linspace(0, 1, 256)
 
 
 def network() -> nn.Module:
@@ -47,7 +45,7 @@ def draw(knees: dict[str, list[sources.Source]], rng: random.Random) -> tuple[np
     x, y, shown = x - left, y - top, image[top:bottom, left:right]
     turn = cv2.getRotationMatrix2D((x, y), rng.gauss(0, 5), 1)
     shown = cv2.warpAffine(shown, turn, shown.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
-    shown = cv2.LUT(shown, (255 * GREY_LEVELS ** (2 ** rng.gauss(0, 0.6))).astype(np.uint8))
+    shown = cv2.LUT(shown, (255 * LEVELS ** (2 ** rng.gauss(0, 0.6))).astype(np.uint8))
     found = Knee(x + size * rng.gauss(0, 0.025), y + size * rng.gauss(0, 0.025), size * 2 ** rng.gauss(0, 0.06))
     seen = view(shown, found, 1 / stretch)
     return rng.choice([-1, 1]) * seen[:, :: rng.choice([-1, 1])], math.log(stretch)
@@ -74,14 +72,7 @@ def train(knees: dict[str, list[sources.Source]], steps: int) -> nn.Module:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--steps", type=int, default=4000)
-    parser.add_argument("--out", type=Path, default=WEIGHTS)
-    arguments = parser.parse_args()
-    torch.manual_seed(0)
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
+    arguments = start(__doc__, 4000, WEIGHTS)
     model = train(sources.load(arguments.data, np.random.default_rng(0)), arguments.steps)
     export(model, (HEIGHT, WIDTH), [0], arguments.out)
 

@@ -33,16 +33,18 @@ def fitted_shape(shape: tuple[int, ...], size: int, steps: Preprocess, region: R
     return height, width
 
 
-def onto_image(values: np.ndarray, image: np.ndarray, steps: Preprocess, region: Region) -> np.ndarray:
+def onto_image(
+    values: np.ndarray, shape: tuple[int, ...], steps: Preprocess, region: Region, stretch: float
+) -> np.ndarray:
     """Values for the pixels of a prepared picture, moved back to their places in its image. Elsewhere they are 0."""
-    left, top, width, height = region.window(image.shape, steps, region.stretch(image, steps))
+    left, top, width, height = region.window(shape, steps, stretch)
     if steps.joint_crop:
         rows = middle_rows(height)
         top, height = top + rows.start, rows.stop - rows.start
     down, across = fitted_shape((height, width), values.shape[1], steps, region)
     values = values[(len(values) - down) // 2 :, (values.shape[1] - across) // 2 :][:down, :across]
     values = cv2.resize(values[:, ::-1] if region.is_mirrored(steps) else values, (width, height))
-    return cv2.warpAffine(values, np.array([[1.0, 0, left], [0, 1, top]]), image.shape[::-1])
+    return cv2.warpAffine(values, np.array([[1.0, 0, left], [0, 1, top]]), (shape[1], shape[0]))
 
 
 def prepare(

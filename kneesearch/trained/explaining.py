@@ -47,9 +47,11 @@ def heat_maps(model: Model, inputs: list[torch.Tensor], labels: list[int]) -> np
 def on_whole_film(model: Model, image: Located, heats: np.ndarray) -> bytes:
     """The film, with a frame around each part that the model has seen."""
     steps, film = model.members[0].settings.preprocess, image.pixels.copy()
-    placed = [onto_image(heat, film, steps, region) for heat, region in zip(heats, image.regions, strict=True)]
-    for region in image.regions:
-        window = region.window(film.shape, steps, region.stretch(image.pixels, steps))
+    placed = []
+    for heat, region in zip(heats, image.regions, strict=True):
+        stretch = region.stretch(image.pixels, steps)
+        placed.append(onto_image(heat, film.shape, steps, region, stretch))
+        window = region.window(film.shape, steps, stretch)
         cv2.rectangle(film, window, 255, max(1, film.shape[1] // FILM_WIDTH))
     return picture(film, np.max(placed, 0), min(FILM_WIDTH, max(PICTURE_WIDTH, film.shape[1])))
 

@@ -195,7 +195,9 @@ def test_a_heat_map_goes_back_to_the_place_that_it_came_from(crop, mirror, joint
     image = np.zeros((270, 380), np.uint8)
     image[120:130, 300:310] = 255
     region = framing.Framing("films").regions(seen, image.shape, "", "")[1]
-    back = onto_image(prepare(image, 96, steps, region=region), image, steps, region)
+    back = onto_image(
+        prepare(image, 96, steps, region=region), image.shape, steps, region, region.stretch(image, steps)
+    )
     assert np.argwhere(back > 128).mean(0) == pytest.approx((124.5, 304.5), abs=2)
 
 

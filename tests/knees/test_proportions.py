@@ -62,7 +62,9 @@ def test_a_heat_map_goes_back_to_its_place_in_a_flattened_film(joint_crop):
     image[top : top + 6, left : left + 6] = 255
     steps, region = Preprocess(joint_crop=joint_crop, **AS_DECODED), Region(knee)
     assert region.stretch(image, steps) < 0.7
-    back = onto_image(prepare(image, 128, steps, region=region), image, steps, region)
+    back = onto_image(
+        prepare(image, 128, steps, region=region), image.shape, steps, region, region.stretch(image, steps)
+    )
     assert np.argwhere(back > 230).mean(0) == pytest.approx((top + 2.5, left + 2.5), abs=1.5)
 
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from kneesearch.data.images import as_radiograph
-from kneesearch.data.knees.network import JOINT_WIDTH, local_contrast, propose
+from kneesearch.data.knees.network import JOINT_WIDTH, four_views, local_contrast, propose
 
 VERSION = 1
 """Rises when the same image would give other knees, so that stored results can be told apart."""
@@ -85,7 +85,7 @@ def look_closer(picture: np.ndarray, knee: Knee) -> Knee:
         return replace(knee, confidence=0.0)
     contrast = local_contrast(rescale(picture[top:bottom, left:right], JOINT_WIDTH / knee.size))
     across, down = (right - left) / contrast.shape[1], (bottom - top) / contrast.shape[0]
-    views = propose(np.stack([contrast, -contrast, contrast[:, ::-1], -contrast[:, ::-1]]))
+    views = propose(four_views(contrast))
     views[2:, 0] = contrast.shape[1] - views[2:, 0]
     x, y, size, confidence = views.transpose(1, 0, 2, 3)
     x, y, size = left + x * across, top + y * down, size * across

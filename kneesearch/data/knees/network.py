@@ -34,6 +34,11 @@ def local_contrast(picture: np.ndarray) -> np.ndarray:
     return detail / (cv2.blur(np.abs(detail), window) + FLAT)
 
 
+def four_views(contrast: np.ndarray) -> np.ndarray:
+    """The picture, its negative, its mirror image and the negative of that."""
+    return np.stack([contrast, -contrast, contrast[:, ::-1], -contrast[:, ::-1]])
+
+
 @cache
 def session(weights: Path = WEIGHTS) -> "onnxruntime.InferenceSession":
     """One session serves all threads, and works in the thread that calls it."""

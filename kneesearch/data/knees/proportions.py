@@ -12,7 +12,7 @@ import numpy as np
 from kneesearch.data.images import as_radiograph
 from kneesearch.data.knees.cropping import JOINT_LEVEL, MOST_STRETCH
 from kneesearch.data.knees.finding import MIN_CONFIDENCE, Knee, look_closer
-from kneesearch.data.knees.network import local_contrast, session
+from kneesearch.data.knees.network import four_views, local_contrast, session
 
 WEIGHTS = Path(__file__).with_name("proportions.onnx")
 HEIGHT, WIDTH, JOINT_WIDTH = 48, 64, 48
@@ -26,8 +26,10 @@ def view(image: np.ndarray, knee: Knee, stretch: float) -> np.ndarray:
     pixel = np.array([stretch, 1]) * knee.size / JOINT_WIDTH
     corner = [knee.y, knee.x] - pixel * [JOINT_LEVEL * HEIGHT, WIDTH / 2]
     inside = np.ceil(-corner / pixel), np.floor((image.shape - corner) / pixel)
-    (top, left), (bottom, right) = first, last = np.clip(inside, 0, [HEIGHT, WIDTH]).astype(int)
-    shown = image[tuple(map(slice, *(corner + pixel * [first, last]).round().astype(int)))]
+    corners = np.clip(inside, 0, [HEIGHT, WIDTH]).astype(int)
+    (top, left), (bottom, right) = corners
+    (first_row, first_column), (end_row, end_column) = (corner + pixel * corners).round().astype(int)
+    shown = image[first_row:end_row, first_column:end_column]
     picture = np.zeros((HEIGHT, WIDTH), np.float32)
     if shown.size and bottom > top and right > left:
         small = cv2.resize(shown, (right - left, bottom - top), interpolation=cv2.INTER_AREA)
@@ -39,8 +41,7 @@ def estimate_stretch(image: np.ndarray, knee: Knee) -> float:
     """The network is surest near the true shape, so it looks again after its first answer is undone."""
     stretch = 1.0
     for _ in range(2):
-        seen = view(image, knee, stretch)
-        views = np.stack([seen, -seen, seen[:, ::-1], -seen[:, ::-1]])
+        views = four_views(view(image, knee, stretch))
         (logarithms,) = session(WEIGHTS).run(None, {"contrast": views[:, None]})
         stretch = float(np.clip(stretch * math.exp(logarithms.mean()), 1 / MOST_STRETCH, MOST_STRETCH))
     return stretch
