@@ -19,6 +19,16 @@ class Window(NamedTuple):
     height: int
 
 
+def with_knees_hidden(image: np.ndarray, knees: tuple[Knee, ...], may_be_stretched: bool, fill: int) -> np.ndarray:
+    """The cover of a knee that was drawn out is as tall as its crop, so that none of the crop stays in view."""
+    covered = image.copy()
+    for knee in knees:
+        left, top, side = crop_box(knee)
+        top, rows = stretched_rows(top, side, knee, max(1, find_stretch(image, knee)) if may_be_stretched else 1)
+        covered[max(0, top) : top + rows, max(0, left) : left + side] = fill
+    return covered
+
+
 @dataclass(frozen=True)
 class Region:
     knee: Knee | None = None
@@ -66,9 +76,7 @@ class Region:
         """Its window of the image, at full resolution. `fill` covers hidden knees and what lies beyond the image."""
         stretch = self.stretch(image, steps)
         if self.knee and steps.hide_knee:
-            image = image.copy()
-            for left, top, side in map(crop_box, (self.knee, *self.others)):
-                image[max(0, top) : top + side, max(0, left) : left + side] = fill
+            image = with_knees_hidden(image, (self.knee, *self.others), steps.standard_proportions, fill)
         if self.knee and steps.crop_knee:
             image = crop_knee(image, self.knee, steps.field_of_view, fill=fill, stretch=stretch)
         else:

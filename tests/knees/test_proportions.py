@@ -68,6 +68,14 @@ def test_a_heat_map_goes_back_to_its_place_in_a_flattened_film(joint_crop):
     assert np.argwhere(back > 230).mean(0) == pytest.approx((top + 2.5, left + 2.5), abs=1.5)
 
 
+@pytest.mark.parametrize("stretch", [0.6, 1, 1.6])
+def test_the_hidden_knee_control_sees_nothing_of_the_crop(stretch):
+    image, knee = film(0, stretch)
+    hidden = Region(knee).cut(image, Preprocess(crop_knee=False, hide_knee=True))
+    assert hidden.any()
+    assert not crop_knee(hidden, knee, stretch=find_stretch(image, knee)).any()
+
+
 @given(st.integers(40, 120))
 def test_the_middle_rows_of_a_crop_get_no_black_line(size):
     steps = Preprocess(joint_crop=True, **AS_DECODED)
