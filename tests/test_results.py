@@ -39,7 +39,7 @@ def test_the_other_tables_are_the_reports(name, title):
     assert bool(STORED[name].exploratory) == ("The verdicts are exploratory" in section)
 
 
-@pytest.mark.parametrize("name", ["kl-across-sites", "osteoporosis-ladder"])
+@pytest.mark.parametrize("name", ["kl-across-sites", "osteoporosis-ladder", "kl-best"])
 def test_the_other_sweeps_are_of_the_built_in_specs(name):
     stored = STORED[name].spec
     then = load_spec(stored | {"preprocess": {"standard_proportions": False} | stored["preprocess"]})
@@ -47,10 +47,17 @@ def test_the_other_sweeps_are_of_the_built_in_specs(name):
     assert then.model_dump(exclude={"resources"}) == now.model_dump(exclude={"resources"})
 
 
-def test_the_pretrained_models_scores_are_the_reports():
-    home, away = (STORED[f"{name}-efficientnet"].variants[0].metrics for name in ("kl", "digital-knee"))
-    assert f"{home['qwk'].mean:.3f} on the KL test set, and {away['qwk'].mean:.3f} on the Digital Knee set" in PAGE
-    assert f"with a macro F1 of {away['macro_f1'].mean:.3f}." in PAGE
+@pytest.mark.parametrize(("name", "rule"), [("kl-best", "quadratic kappa"), ("kl-best-accuracy", "accuracy")])
+def test_the_best_models_scores_at_home_are_the_reports(name, rule):
+    (variant,) = STORED[name].variants
+    scores = " | ".join(f"{variant.metrics[metric].mean:.3f}" for metric in ("qwk", "accuracy", "macro_f1"))
+    assert f"| {rule} | {scores} |" in PAGE
+    assert f"for {STORED[name].described[0].costs['train_seconds'] / 60:.0f} minutes" in PAGE
+
+
+def test_the_best_models_scores_at_another_hospital_are_the_reports():
+    kappa, f1 = (STORED["digital-knee-best"].variants[0].metrics[metric].mean for metric in ("qwk", "macro_f1"))
+    assert f"a kappa of {kappa:.3f} on the Digital Knee set, with a macro F1 of {f1:.3f}." in PAGE
 
 
 def test_the_score_of_the_split_by_image_is_the_reports():

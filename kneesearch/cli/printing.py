@@ -8,6 +8,7 @@ from kneesearch.progress import duration
 from kneesearch.report import tables
 from kneesearch.report.numbers import number
 from kneesearch.report.table import Table
+from kneesearch.words import counted
 
 if TYPE_CHECKING:
     from kneesearch.planning.plan import Plan
@@ -30,7 +31,8 @@ def show_design(plan: "Plan", look: int = 1) -> None:
         components = "searched" if variant.finalist is not None else ", ".join(on)
         rows.append([name, variant.settings.model["family"], components, f"{parameters:,}", tuned])
     rows += [[name, "ensemble", ", ".join(members), "", ""] for name, members in design.ensembles.items()]
-    show_table(Table(f"{len(rows)} variants", ["variant", "family", "components on", "parameters", "tuned"], rows))
+    header = ["variant", "family", "components on", "parameters", "tuned"]
+    show_table(Table(counted(len(rows), "variant"), header, rows))
     say(f"Contrasts: {'; '.join(f'{c.variant} against {c.reference}' for c in design.contrasts) or 'none'}")
     for sentence in (*precision_sentences(plan), *cautions(plan, look)):
         say(sentence)
@@ -38,7 +40,8 @@ def show_design(plan: "Plan", look: int = 1) -> None:
 
 def show_plan(plan: "Plan", cost: "Estimate", look: int) -> None:
     show_design(plan, look)
-    print(f"{cost.trials} trials and {cost.runs} runs ({cost.runs_done} done), with {cost.slots} training at a time")
+    work = f"{counted(cost.trials, 'trial')} and {counted(cost.runs, 'run')} ({cost.runs_done} done)"
+    print(f"{work}, with {counted(cost.slots, 'training')} at a time")
     print(f"Estimated time: {duration(cost.seconds)}")
     print(f"Estimated disk: {cost.folder_bytes / 1e6:,.0f} MB of weights, {cost.cache_bytes / 1e6:,.0f} MB of images")
     if not plan.seeds_are_final:

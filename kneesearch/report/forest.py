@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from kneesearch.report.changes import KINDS, in_place_of, named_contrasts
 from kneesearch.report.kinds import TestedReport
 from kneesearch.report.lettering import wrapped
-from kneesearch.report.limits import sources_of_chance
+from kneesearch.report.limits import about_intervals
 from kneesearch.report.numbers import beside, interval, level, number
 from kneesearch.report.plotting import WIDTH, Plot
 from kneesearch.report.verdicts import adjustment_explanation, is_tested, lost_to_adjustment
@@ -137,8 +137,8 @@ def forests(report: TestedReport) -> dict[str, Plot]:
     for index, rows in enumerate(parts, 1):
         plots["forest" if index == 1 else f"forest_{index}"] = Plot(
             "The effect of each change" + (f" (part {index} of {len(parts)})" if len(parts) > 1 else ""),
-            f"Squares show the difference on the test set. Lines show its {level(report)}, which allows for "
-            f"{sources_of_chance(report)}.",
+            "Squares show the difference on the test set. "
+            + about_intervals(report, f"Lines show its {level(report)}, which allows for"),
             forest(rows, report),
         )
     return plots

@@ -14,8 +14,18 @@ OTHER_SCORES = (
 )
 
 
+def has_intervals(results: Results) -> bool:
+    return any(len(variant.seeds) > 1 or variant.patients_only for variant in results.variants)
+
+
+def about_intervals(results: Results, opening: str) -> str:
+    """A sentence on what the intervals allow for, which begins with `opening`, or on why there are none."""
+    if not has_intervals(results):
+        return "There are no confidence intervals, because each variant has only one seed."
+    return f"{opening} {sources_of_chance(results)}."
+
+
 def sources_of_chance(results: Results) -> str:
-    """What the intervals allow for."""
     units = "sites" if results.folds_are_sites else "images" if results.patient_source == "unknown" else "patients"
     one_seed = [variant.patients_only for variant in results.variants]
     if all(one_seed):
@@ -25,13 +35,13 @@ def sources_of_chance(results: Results) -> str:
 
 
 def coverage(results: Results) -> str:
-    allowed = f"The confidence intervals allow for {sources_of_chance(results)}."
+    allowed = about_intervals(results, "The confidence intervals allow for")
     if results.folds_are_sites:
         return (
             f"{allowed} There are only {results.folds} sites, so the results may not hold for sites, devices or "
             "graders that are unlike these."
         )
-    if results.folds > 1 and results.method > 1:
+    if results.folds > 1 and results.method > 1 and has_intervals(results):
         return (
             f"{allowed} They are widened because the folds share training data. The results may not hold for other "
             "sites, devices or graders."

@@ -10,7 +10,7 @@ from kneesearch.report.audit_summary import audit_table
 from kneesearch.report.changes import KINDS, in_place_of, named_contrasts
 from kneesearch.report.control_sentences import controls_table
 from kneesearch.report.kinds import ComparisonReport, Report, SweepReport, TestedReport, TuningReport
-from kneesearch.report.limits import sources_of_chance
+from kneesearch.report.limits import about_intervals
 from kneesearch.report.numbers import NOT_TESTED, count, difference, level, number, p_value, pair, with_interval
 from kneesearch.report.table import Table
 from kneesearch.report.verdicts import EXPLANATIONS, is_tested
@@ -54,7 +54,7 @@ def contrasts(report: TestedReport, kind: str = "pair") -> Table:
     caption = sentences(
         EXPLANATIONS[kind] or "Each difference is the variant minus the reference.",
         f"Differences are in {TITLES[report.metric]} on the test set.",
-        f"The intervals allow for {sources_of_chance(report)}.",
+        about_intervals(report, "The intervals allow for"),
         "The p-values, but not the intervals, are adjusted for multiple testing by Holm's method.",
         explained,
         "Bold marks a confirmed result." if bold else "",
@@ -89,8 +89,8 @@ def ablation(report: TestedReport) -> Table:
         key = f"Components: {'; '.join(map(' = '.join, zip(headers, columns, strict=True)))}."
     return Table(
         sentences(
-            f"Scores on the test set are means over seeds. The {level(report)} in brackets allows for "
-            f"{sources_of_chance(report)}.",
+            "Scores on the test set are means over seeds.",
+            about_intervals(report, f"The {level(report)} in brackets allows for"),
             key,
         ),
         ["variant", *headers, "seeds", TITLES[primary], *(TITLES[name] for name in others)],

@@ -15,6 +15,8 @@ from kneesearch.workers.waiting import Waiting
 
 SECONDS_BETWEEN_UPDATES = 0.5
 TITLE = "Training"
+EPOCHS_OF_SCORING = 0.2
+"""With a usual split, the scoring after the last epoch takes about this share of an epoch's time."""
 
 
 class SweepCallback(LiveCallback):
@@ -64,7 +66,7 @@ class SweepCallback(LiveCallback):
                 done += min(max(0, reached - epochs.start), len(epochs))
             status.message = self._waiting.update(len(activity), obstacle)
             self.progress.show_activity(list(map(str, status.training)))
-            total = max(searcher.epochs, done) + 1  # Scoring follows the last epoch.
+            total = max(searcher.epochs, done) + EPOCHS_OF_SCORING
             status.slots, status.seconds_left = len(activity), self.progress.update(TITLE, done, total)
 
     def on_experiment_end(self, trials: Any, **info: Any) -> None:

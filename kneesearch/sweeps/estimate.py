@@ -89,15 +89,18 @@ def estimate(plan: Plan, progress: Progress) -> Estimate:
     }
     sizes = {name: len(plan.dataset.regions_of(rows)) for name, rows in plan.dataset.folds[0].items()}
 
+    def scoring_share(name: str) -> float:
+        return FORWARD_SHARE * (2 if variants[name].settings.train.flip_averaging else 1)
+
     def epoch(name: str) -> float:
-        return timed[backbone_of[name]][0] * (sizes["train"] + FORWARD_SHARE * sizes["val"])
+        return timed[backbone_of[name]][0] * (sizes["train"] + scoring_share(name) * sizes["val"])
 
     def scoring(name: str) -> float:
         has_head = any(
             variants[name].settings.flat()[key] for key in head_keys(variants[name].settings.model["family"])[:1]
         )
-        images = sizes["val"] + sizes["test"] + (sizes["train"] if has_head else 0)
-        return timed[backbone_of[name]][0] * FORWARD_SHARE * images
+        fitting = FORWARD_SHARE * sizes["train"] if has_head else 0
+        return timed[backbone_of[name]][0] * (scoring_share(name) * (sizes["val"] + sizes["test"]) + fitting)
 
     work, each = workload_of(plan), len(plan.seeds) * len(plan.folds)
     tuning = sum(epoch(name) * epochs for name, epochs in work.tuning)

@@ -122,6 +122,15 @@ def test_folds_and_an_unfinished_sweep_are_named_at_the_top():
     assert subtitle(made_up_report(UNTUNED, images=60, finished=0.5)).startswith("Unfinished sweep: 2 of 3 variants")
 
 
+@pytest.mark.parametrize("seeds", [[1], [1, 2]])
+def test_intervals_are_described_only_if_there_are_any(seeds):
+    report = made_up_report(UNTUNED, {"seeds": seeds}, images=60)
+    texts = tables.ablation(report).caption, limits(report)[0], methods(report)["Statistical analysis"]
+    is_given = not math.isnan(report.variants[0].metrics[report.metric].ci_low)
+    assert is_given == (len(seeds) > 1)
+    assert all(("no confidence intervals" in text) != is_given for text in texts)
+
+
 def test_one_seed_without_probabilities_or_patients_is_said_plainly():
     table = predictions_table({"base": 1, "new": 3}, seeds=1)
     classes = table.filter(like="p_").idxmax(axis=1).str.removeprefix("p_")

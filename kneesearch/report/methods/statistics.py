@@ -1,6 +1,7 @@
 """The methods: the tests, and what was only explored."""
 
 from kneesearch.report.kinds import SweepReport, TestedReport
+from kneesearch.report.limits import has_intervals
 from kneesearch.report.verdicts import is_tested
 from kneesearch.stats.inference import OVERLAP_BY_SKILL
 from kneesearch.stats.names import MIN_SEEDS, TITLES
@@ -36,7 +37,7 @@ def intervals(results: Results) -> str:
         return (
             f"Each variant had one seed, so the {level} come from {jackknife} and do not cover variation in training."
         )
-    if all(len(variant.seeds) < 2 for variant in results.variants):
+    if not has_intervals(results):
         return "Each variant had one seed, so no confidence intervals were calculated."
     few = results.method > 1 and any(len(variant.seeds) in (2, 3, 4) for variant in results.variants)
     return sentences(
