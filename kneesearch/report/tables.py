@@ -51,12 +51,12 @@ def contrasts(report: TestedReport, kind: str = "pair") -> Table:
             [*(names[label] for label in labels), *difference(contrast), *p_values[: len(tests)], contrast.verdict]
         )
     bold = {(row, len(labels)) for row, (_, contrast) in enumerate(named) if supported(contrast)}
+    adjusted = "The p-values, but not the intervals, are adjusted for multiple testing by Holm's method."
     caption = sentences(
         EXPLANATIONS[kind] or "Each difference is the variant minus the reference.",
         f"Differences are in {TITLES[report.metric]} on the test set.",
         about_intervals(report, "The intervals allow for"),
-        "The p-values, but not the intervals, are adjusted for multiple testing by Holm's method.",
-        explained,
+        sentences(adjusted, explained) if any(is_tested(contrast) for _, contrast in named) else "",
         "Bold marks a confirmed result." if bold else "",
         "All verdicts are exploratory." if report.exploratory else "",
     )

@@ -154,10 +154,11 @@ def untested(report: TestedReport) -> str:
     text = "no comparison could be tested" + (f", because {reasons.pop()}" if len(reasons) == 1 else "")
     if measured := [(change, each) for change, each in named_contrasts(report) if abs(each.difference) > 0]:
         change, largest = max(measured, key=lambda effect: abs(effect[1].difference))
-        text += (
-            f"; the {'largest ' if measured[1:] else ''}observed change in {TITLES[report.metric]} came from {change} "
-            f"({estimate(largest, report)})"
-        )
+        metric, figures = TITLES[report.metric], estimate(largest, report)
+        if measured[1:]:
+            text += f"; the largest change in {metric} was seen after {change} ({figures})"
+        else:
+            text += f"; chance may explain the change in {metric} after {change} ({figures})"
     return text
 
 

@@ -154,7 +154,7 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
     check_readable(other, data.path)
     if other.kept.empty:
         raise InputError(f"{data.path}: every image is left out: {some(sorted(set(other.table.excluded)))}")
-    for line in [*large_loss(other.summary()), *other.conclusions, *framing_sentences(other.summary())]:
+    for line in [*other.conclusions, *framing_sentences(other.summary())]:
         progress.say(line)
     met = overlap(
         load_sweep_data(sweep, training_data, "--training-data", progress), other, data.warped_copies, progress
@@ -162,6 +162,11 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
     if met.seen.all():
         raise InputError(f"{data.path}: every image, or its patient, is in the sweep's training or validation data")
     kept = other.kept[~met.seen].reset_index(drop=True)
+    overlapping = [{"image": name, "reason": "overlaps the training data"} for name in other.kept.image[met.seen]]
+    excluded = pd.DataFrame([*other.findings["exclusions"], *overlapping], columns=["image", "reason"])
+    summary = other.summary() | {"exclusions": dict(Counter(excluded.reason)), "kept": len(kept)}
+    for line in large_loss(summary):
+        progress.say(line)
     again = int((met.tested & ~met.seen).sum())
     reasons = [f"{again:,} of these images, or their patients, are in the sweep's own test set"] if again else []
     look = look_of_evaluation(catalogue, kept)
@@ -183,9 +188,6 @@ def evaluate(sweep: Finished, data: Data, training_data: str | None, out: Path, 
     analysis = replace(catalogue.analysis, subgroups=[], folds_are_sites=False, exploratory=reasons)
     results, design = analyse(predictions, analysis), design_of(catalogue.spec)
     controls = controls_of(predictions, analysis, design.names, design.main, design.training_shares)
-    overlapping = [{"image": name, "reason": "overlaps the training data"} for name in other.kept.image[met.seen]]
-    excluded = pd.DataFrame([*other.findings["exclusions"], *overlapping], columns=["image", "reason"])
-    summary = other.summary() | {"exclusions": dict(Counter(excluded.reason)), "kept": len(kept)}
     results.notes += other.listing.notes
     if overlapping:
         results.notes.append(

@@ -1,4 +1,4 @@
-"""A spec as a Tune trainable. Each step trains one epoch, in the workers of a TorchTrainer that outlives the trial."""
+"""A spec as a Tune trainable. Each step trains one epoch, in the workers of a trainer that outlives the trial."""
 
 import os
 import shutil
@@ -30,6 +30,7 @@ from kneesearch.tune.configs import resolve, tunable
 from kneesearch.workers.capacity import Capacity, drivers_node_resource
 from kneesearch.workers.channel import start_channel
 from kneesearch.workers.requests import Request, WorkerSetup
+from kneesearch.workers.trainer import WarmTrainer
 
 SCORE, FINISHED = "score", "finished"
 JOB, OUTCOME = "job", "outcome"
@@ -54,8 +55,6 @@ class EpochTrainable(tune.Trainable):
     """It runs on the driver's node and reserves no CPU, since its trainer's workers reserve theirs."""
 
     def setup(self, config: dict[str, Any], inputs: Inputs) -> None:
-        from kneesearch.workers.trainer import WarmTrainer  # It loads torch, which the driver does not need.
-
         sys.path += [entry for entry in inputs.import_path if entry not in sys.path]
         self.inputs = inputs
         self.request: Request | None = None

@@ -1,20 +1,18 @@
-"""One slot: a TorchTrainer that stays up from one training to the next."""
+"""One slot: a trainer of Ray Train that stays up from one training to the next."""
 
 import os
 import threading
 import uuid
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from typing import Any
 
-import psutil
 import ray
 import ray.train
-from ray.train.torch import TorchConfig, TorchTrainer
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from kneesearch.machine import ALLOCATOR
+from kneesearch.planning.slots import Slots
 from kneesearch.training.jobs import Outcome
-from kneesearch.workers.private_names import rendezvous_on_own_address
 from kneesearch.workers.requests import NoUsableGpuError, Request, WorkerLostError, WorkerSetup, WorkerStartError
 
 SECONDS_TO_END = 20
@@ -27,27 +25,13 @@ RAY_TRAIN = {
 }
 
 
-def listen_on_own_address() -> None:
-    """In each worker, before Ray Train sets up its process group."""
-    rendezvous_on_own_address()
-    host = ray.util.get_node_ip_address()
-    for interface, addresses in psutil.net_if_addrs().items():
-        if host in (each.address for each in addresses):
-            os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
-            os.environ.setdefault("NCCL_SOCKET_IFNAME", interface)
+def trainer_for(slots: Slots) -> Callable[..., DataParallelTrainer]:
+    """One worker on a CPU needs no process group. With the base class, two of its slot's processes load no torch."""
+    if slots.workers == 1 and not slots.gpus:
+        return DataParallelTrainer
+    from kneesearch.workers.torch_trainer import torch_trainer
 
-
-class OwnAddressBackend(TorchConfig().backend_cls):  # type: ignore[misc]
-    def on_start(self, worker_group: Any, backend_config: TorchConfig) -> None:
-        worker_group.execute(listen_on_own_address)
-        super().on_start(worker_group, backend_config)
-
-
-@dataclass
-class OwnAddressConfig(TorchConfig):
-    @property
-    def backend_cls(self) -> type:
-        return OwnAddressBackend
+    return torch_trainer(slots)
 
 
 def train_function(config: dict[str, Any]) -> None:
@@ -80,10 +64,9 @@ class WarmTrainer:
     def _fit(self, slot: str, errors: list[Exception]) -> None:
         slots = self.setup.slots
         try:
-            TorchTrainer(
+            trainer_for(slots)(
                 train_function,
                 train_loop_config={"setup": self.setup, "channel": self.channel, "slot": slot},
-                torch_config=OwnAddressConfig("cpu:gloo,cuda:nccl" if slots.gpus and slots.workers > 1 else "gloo"),
                 scaling_config=ray.train.ScalingConfig(
                     num_workers=slots.workers,
                     use_gpu=slots.gpus > 0,

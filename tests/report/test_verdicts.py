@@ -136,6 +136,7 @@ def test_one_seed_without_probabilities_or_patients_is_said_plainly():
     classes = table.filter(like="p_").idxmax(axis=1).str.removeprefix("p_")
     report = compared(table[["variant", "seed", "image", "label"]].assign(prediction=classes))
     assert "using new in place of base" in summary(report) and "over patients only" in summary(report)
+    assert "chance may explain the change" in summary(report) and "Holm" not in tables.contrasts(report).caption
     assert "the patients were unknown" in subtitle(report)
     assert "as there is one seed" in limits(report)[0]
     assert "do not cover variation in training" in methods(report)["Statistical analysis"]

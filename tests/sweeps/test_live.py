@@ -4,6 +4,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 from helpers import browser_page, call_cli, command, mlflow_runs, write_spec
 from mlflow_ui import running_ui
@@ -16,6 +17,10 @@ DRAWN_CURVES = """() => [...document.querySelectorAll('.js-plotly-plot')]
 def heed_ctrl_c():
     """Tests that run in a shell's background would pass on its deafness to it."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def has_loaded_torch(process):
+    return any("libtorch" in each.path for each in process.memory_maps())
 
 
 def test_status_mlflow_and_the_browser_follow_a_training_epoch_by_epoch_until_ctrl_c(tmp_path):
@@ -52,6 +57,7 @@ def test_status_mlflow_and_the_browser_follow_a_training_epoch_by_epoch_until_ct
         with running_ui(out, free_port()) as links, browser_page() as page:
             train_epoch(1)
             train_epoch(2)
+            assert sum(map(has_loaded_torch, psutil.Process(driver.pid).children(recursive=True))) == 1  # The worker.
             page.clock.install()
             page.goto(links["Learning curves"])
             before = wait_for(lambda: curves_of(page, 2), "two points")

@@ -9,6 +9,8 @@ import pytest
 from helpers import TINY, changed, write_spec
 from testbed import SECONDS_TO_HANG
 
+from kneesearch.machine import cores
+
 ISOLATED = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 # Ray is imported before the sweep, and another Ray with another token runs after it.
 NOTEBOOK = """
@@ -43,8 +45,9 @@ def test_the_watcher_sees_requests_and_open_ports(tmp_path):
 
 
 def test_a_local_sweep_calls_no_one_and_listens_on_loopback_only(tmp_path):
-    """Each name in `private_names` has its part in this: without it, the test fails."""
-    spec = changed(TINY, ablation={"components": []}, tune=None, seeds=[1], resources={"slots": 1})
+    """Each name in `private_names` has its part in this: without it, the test fails. Two workers open most ports."""
+    resources = {"slots": 1, "workers": min(2, cores()), "gpus": 0}
+    spec = changed(TINY, ablation={"components": []}, tune=None, seeds=[1], resources=resources)
     seen = watch(tmp_path, sys.executable, "-c", NOTEBOOK, write_spec(tmp_path / "spec.yaml", spec), tmp_path / "out")
     assert (seen["status"], seen["requests"]) == (0, []), seen["said"]
     assert set(seen["listened"]) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
