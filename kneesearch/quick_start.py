@@ -1,6 +1,6 @@
 """Importing this module makes Python's garbage collector run less often.
 
-At its usual pace, it takes a third of the time to load Ray and torch, and each slot is six processes that do so.
+At its usual pace, it takes a third of the time to load Ray and torch, and each slot is six processes that load Ray.
 """
 
 import gc

@@ -26,8 +26,12 @@ class RunningTraining:
     metric: str
     score: float | None
     """On validation data, after its last epoch."""
+    is_trained: bool = False
+    """Its weights exist already, as those of a search's best trial do."""
 
     def __str__(self) -> str:
+        if self.is_trained:
+            return f"{self.name}: scoring the trained model"
         score = "" if self.score is None else f", validation {self.metric} {self.score:.3f}"
         return f"{self.name}: {self.epoch} of {self.epochs} epochs{score}"
 

@@ -30,7 +30,7 @@ class SweepCallback(LiveCallback):
 
     def training_of(self, trial: Any) -> Training:
         work = self.searcher.running[trial.trial_id]
-        return Training(work.name, work.job.settings.train, work.publish, work.curve)
+        return Training(work.name, work.job.settings.train, work.publish, work.curve, is_trained=not work.epochs)
 
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         super().on_trial_complete(iteration, trials, trial)

@@ -23,12 +23,13 @@ class Training:
     train: Train
     publish: Callable[[Curve], None]
     curve: Curve = field(default_factory=list)
+    is_trained: bool = False
 
     def status(self) -> RunningTraining:
         metric = self.train.select or ""
         score = self.curve[-1][f"val_{metric}"] if self.curve else math.nan
         return RunningTraining(
-            self.name, len(self.curve), self.train.epochs, metric, None if math.isnan(score) else score
+            self.name, len(self.curve), self.train.epochs, metric, None if math.isnan(score) else score, self.is_trained
         )
 
 

@@ -10,6 +10,9 @@ from helpers import browser_page, call_cli, command, mlflow_runs, write_spec
 from mlflow_ui import running_ui
 from testbed import free_port, kill_tree, wait_for
 
+from kneesearch.spec.settings import Train
+from kneesearch.tune.live import Training
+
 DRAWN_CURVES = """() => [...document.querySelectorAll('.js-plotly-plot')]
     .map(plot => plot.data.find(line => line.name === 'full seed 1')?.y ?? [])"""
 
@@ -77,3 +80,8 @@ def test_status_mlflow_and_the_browser_follow_a_training_epoch_by_epoch_until_ct
     assert ("Traceback" in log.read_text(), "stopped" in call_cli("status", out).stdout) == (False, True)
     statuses = {run.info.run_name: run.info.status for run in mlflow_runs(out, "run")}
     assert statuses == {"full seed 1": "FINISHED", "full seed 2": "KILLED"}
+
+
+def test_a_run_that_its_search_has_trained_is_not_shown_at_its_first_epoch():
+    shown = [Training("full seed 1", Train(epochs=3), print, is_trained=each).status() for each in (False, True)]
+    assert list(map(str, shown)) == ["full seed 1: 0 of 3 epochs", "full seed 1: scoring the trained model"]
